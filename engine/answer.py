@@ -31,6 +31,7 @@ class Answer(NamedTuple):
     searched: tuple[str, ...] | None = None  # the sources that its searches found, if it made any
     skill: str | None = None  # the first that it opened
     verified: tuple[bool, str] | None = None  # of a task: whether it passed, and what the verifier said
+    outside: bool = False  # from an outside agent, whose own tool calls are not seen
 
     @property
     def sources(self) -> tuple[str, ...] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from reports.columns import Columns
 from reports.figures import counted
 from reports.schemas.run import Design, Run
-from reports.schemas.summary import Result
+from reports.schemas.summary import Result, ToolUse
 
 _ADVICE = {
     "answer_truncated": "Some answers used all of max_tokens before any text: raise sampling.max_tokens.",
@@ -70,18 +70,33 @@ def _by_arm(results: Sequence[Result]) -> Iterator[str]:
                     f"{result.model}, {arm}: {counted(scores.cut_off, 'answer')} cut off by max_tokens, "
                     "and judged as cut."
                 )
-            if (use := scores.tool_use) and not use.calls:
-                yield f"{result.model}, {arm}: the model never called a tool, so this measures only offering them."
-            elif use and 2 * use.errors > use.calls:
-                yield (
-                    f"{result.model}, {arm}: {use.errors:,} of {counted(use.calls, 'tool call')} gave an error; "
-                    "see the `transcript` column of answers.parquet."
-                )
+            if scores.tool_use:
+                yield from (f"{result.model}, {arm}: {said}" for said in _of_tools(scores.tool_use))
             if scores.empty_retrievals:
                 yield (
                     f"{result.model}, {arm}: the docs had nothing for {counted(scores.empty_retrievals, 'answer')}, "
                     "which went without them."
                 )
+
+
+def _of_tools(use: ToolUse) -> Iterator[str]:
+    if use.calls == 0:
+        yield "the model never called a tool, so this measures only offering them."
+    elif use.calls and use.errors and 2 * use.errors > use.calls:
+        yield (
+            f"{use.errors:,} of {counted(use.calls, 'tool call')} gave an error; "
+            "see the `transcript` column of answers.parquet."
+        )
+    attempts = counted(use.answers, "attempt")
+    if use.out_of_time:
+        yield f"{use.out_of_time:,} of {attempts} ran out of time, which is a fail."
+    if use.calls is None and use.out_of_turns:  # the table of tool use leaves an outside agent out
+        yield f"{use.out_of_turns:,} of {attempts} used up the calls that task.max_turns allows."
+    if use.without_model:
+        yield (
+            f"in {use.without_model:,} of {attempts} task.agent never called the model. "
+            "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+        )
 
 
 def cluster_cautions(design: Design, judgements: Columns) -> Iterator[str]:

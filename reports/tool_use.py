@@ -16,11 +16,14 @@ def tool_use(answers: Columns, rows: Mask) -> ToolUse | None:
     if not rows.any():
         return None
     calls = answers["tool_calls"][rows]
+    seen = not np.isnan(calls).any()
     return ToolUse(
         answers=len(calls),
-        answers_with_calls=int((calls > 0).sum()),
-        calls=int(calls.sum()),
-        errors=int(answers["tool_errors"][rows].sum()),
+        answers_with_calls=int((calls > 0).sum()) if seen else None,
+        calls=int(calls.sum()) if seen else None,
+        errors=int(answers["tool_errors"][rows].sum()) if seen else None,
+        out_of_time=int((rows & answers.where(stopped_by="timeout")).sum()),
+        without_model=0 if seen else int((answers["calls"][rows] == 0).sum()),
         out_of_turns=int((rows & answers.where(stopped_by="max_turns")).sum()),
     )
 
@@ -53,7 +56,7 @@ def tool_tables(summary: Summary) -> Iterator[Table]:
             *(f"{count:,}" for count in (use.calls, use.errors, use.out_of_turns)),
         ]
         for key, of_arm in arms.items()
-        if (use := of_arm.tool_use)
+        if (use := of_arm.tool_use) and use.answers_with_calls is not None
     ]
     if used:
         yield Table(

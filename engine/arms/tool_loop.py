@@ -50,6 +50,7 @@ def offered(toolboxes: Sequence[Toolbox]) -> dict[str, Offer]:
 
 # Takes a key, and what produces the result. `Runtime.record` is one.
 Recorder = Callable[[str, Callable[[], Awaitable[ToolResult]]], Awaitable[Any]]
+Asker = Callable[[Request], Awaitable[Reply]]
 
 
 class Conversation:
@@ -62,7 +63,9 @@ class Conversation:
         toolboxes: Sequence[Toolbox],
         limits: AgentLimits,
         recorder: Recorder | None = None,
+        ask: Asker | None = None,
     ) -> None:
+        self._ask = ask or runtime.ask
         self._runtime, self._limits, self._record = runtime, limits, recorder or runtime.record
         self._offers = offered(toolboxes)
         tools = tuple(offer.tool for offer in self._offers.values())
@@ -89,9 +92,7 @@ class Conversation:
             if must_answer:
                 self.stopped_by = "max_turns"
                 messages[-1] = messages[-1]._replace(text=f"{messages[-1].text}\n\n{_LAST_WORD}")
-            reply = await self._runtime.ask(
-                self._request._replace(messages=tuple(messages), must_answer=must_answer)
-            )
+            reply = await self._ask(self._request._replace(messages=tuple(messages), must_answer=must_answer))
             self.bill = self.bill.plus(bill_for(reply))
             self.replies.append(reply)
             if not reply.tool_calls:

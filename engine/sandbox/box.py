@@ -47,6 +47,7 @@ class Ran:
     output: str  # standard output and standard error, as they came
     timed_out: bool
     cut: bool  # the middle of the output is left out
+    over_limit: bool = False  # it was killed for its memory or its files
 
 
 class Sandbox:

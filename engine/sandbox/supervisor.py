@@ -58,7 +58,11 @@ class _Output:
     def reply(self, note: str) -> Message:
         gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
         kept = self._kept[: self._limit // 2] + gap + self._kept[self._limit // 2 :]
-        return {"output": kept.decode(errors="replace") + note, "cut": bool(self._dropped)}
+        return {
+            "output": kept.decode(errors="replace") + note,
+            "cut": bool(self._dropped),
+            "over_limit": bool(note),
+        }
 
 
 class _Supervisor:
@@ -124,6 +128,9 @@ class _Supervisor:
     def put(self, files: list[tuple[str, str, bool]], empty: list[str]) -> Message:
         for folder in map(Path, empty):
             _empty(folder)
+        now = (
+            time.time()
+        )  # one time for all, or `make` and `ls -t` would depend on how fast they were written
         for name, content, executable in files:
             path = Path(name)
             for folder in reversed(path.parents[:-1]):
@@ -137,6 +144,7 @@ class _Supervisor:
                 _remove(path)
             path.write_bytes(content.encode("latin-1"))
             path.chmod(0o755 if executable else 0o644)
+            os.utime(path, (now, now))
         return {}
 
     def read(self, name: str, max_bytes: int) -> Message:

@@ -60,8 +60,8 @@ def _tool_columns(question: Question, arm: Arm, answer: Answer) -> dict[str, Any
     expected = question.expected_skill if arm.catalog and answer.status == "ok" else None
     return {
         "transcript": orjson.dumps([use._asdict() for use in answer.transcript]).decode(),
-        "tool_calls": len(answer.transcript),
-        "tool_errors": sum(use.error for use in answer.transcript),
+        "tool_calls": None if answer.outside else len(answer.transcript),
+        "tool_errors": None if answer.outside else sum(use.error for use in answer.transcript),
         "stopped_by": answer.stopped_by if answer.status == "ok" else None,
         "skill_chosen": answer.skill,
         "skill_choice": None if expected is None else judge_choice(answer.skill, expected),

@@ -1,7 +1,7 @@
 """The unit that works one task under one arm, and verifies it.
 
 Only a whole attempt is recorded. An interrupted one starts again in a new sandbox, where the calls that were
-paid for are replayed for as long as the commands give the same output.
+paid for are replayed for as long as the commands give the same output, but for its times.
 """
 
 import asyncio
@@ -23,6 +23,7 @@ from engine.digest import digest
 from engine.sandbox import SandboxError
 from engine.sources.source import SourceError
 from engine.tasks.bench import Bench
+from engine.tasks.calls import Calls
 from engine.tasks.outside import work_outside
 from engine.tasks.shell import Clock, OutOfTime, Shell
 from engine.tasks.verify import HarnessError, Verdict, verify, workspace
@@ -55,19 +56,19 @@ class AttemptTask:
         arm, bench = runtime.load(self.arm), runtime.load(self.bench)
         task = bench.tasks[self.position]
         key = f"attempt {digest(task.digest, arm.digest, bench.digest, self.model_digest)[:32]}"
+        calls = Calls(runtime, digest(task.start_digest, arm.digest, bench.digest))
         try:
             retrieved = await retrieve(arm, task.instruction, runtime)
-            return self._answer(
-                await runtime.record(key, partial(self._attempt, runtime, retrieved)), retrieved, runtime
-            )
+            attempt = await runtime.record(key, partial(self._attempt, runtime, calls, retrieved))
+            return self._answer(attempt, retrieved, runtime)._replace(outside=bool(bench.settings.agent))
         except Unserved as unserved:
-            return Answer(unserved.reply.status.value, detail=unserved.reply.detail, bill=unserved.bill)
+            return Answer(unserved.reply.status.value, detail=unserved.reply.detail, bill=calls.bill)
         except SourceError as error:
-            return Answer(RETRIEVAL_FAILED, detail=str(error))
+            return Answer(RETRIEVAL_FAILED, detail=str(error), bill=calls.bill)
         except (HarnessError, SandboxError) as error:
-            return Answer("harness_error", detail=str(error))
+            return Answer("harness_error", detail=str(error), bill=calls.bill)
 
-    async def _attempt(self, runtime: Runtime, retrieved: Retrieved) -> dict[str, Any]:
+    async def _attempt(self, runtime: Runtime, calls: Calls, retrieved: Retrieved) -> dict[str, Any]:
         arm, bench = runtime.load(self.arm), runtime.load(self.bench)
         task, settings = bench.tasks[self.position], bench.settings
         room = await runtime.hold("sandboxes", partial(_room, settings.sandboxes))
@@ -77,21 +78,23 @@ class AttemptTask:
         messages = arm.opening(prompt, retrieved)
         async with room.sandboxes, contextlib.AsyncExitStack() as opened:
             if settings.agent:
-                box, work = await work_outside(opened, bench, task, self.request, messages, runtime)
+                box, work = await work_outside(opened, bench, task, self.request, messages, calls)
             else:
                 box = await opened.enter_async_context(workspace(task, [bench.folder]))
-                clock = Clock(task.agent_timeout_s, lambda: talk.bill.latency_s or 0)
+                clock = Clock(task.agent_timeout_s, lambda: calls.bill.latency_s or 0)
                 shell = Shell(box, clock, room.cores, settings.command_timeout_s)
                 limits = arm.limits._replace(max_turns=settings.max_turns)
-                talk = Conversation(runtime, self.request, [shell, *arm.toolboxes], limits, _afresh)
+                talk = Conversation(
+                    runtime, self.request, [shell, *arm.toolboxes], limits, _afresh, calls.ask
+                )
                 work = await _work(talk, messages, clock)
             if work.stopped_by == "timeout":
                 verdict = Verdict(False, f"The work took over {task.agent_timeout_s:g} s.")
             else:
                 async with room.cores:
                     verdict = await verify(box, task)
-        bills = [encode_reply(reply._replace(text=None, tool_calls=(), echo=None)) for reply in work.replies]
-        return work._replace(replies=[])._asdict() | {"bills": bills, "verdict": verdict}
+        bills = [encode_reply(reply._replace(text=None, tool_calls=(), echo=None)) for reply in calls.replies]
+        return work._asdict() | {"bills": bills, "verdict": verdict}
 
     def _answer(self, attempt: dict[str, Any], retrieved: Retrieved, runtime: Runtime) -> Answer:
         replies = [runtime.reread(self.model, encoded) for encoded in attempt["bills"]]
@@ -114,9 +117,9 @@ async def _work(talk: Conversation, messages: list[Message], clock: Clock) -> Wo
         reply = await talk.reply_to(messages)
         text = spoken_part(reply.text or "")
         if reply.status is not Status.OK and not (talk.transcript and reply.status in ENDS_THE_WORK):
-            raise Unserved(reply, talk.bill)
+            raise Unserved(reply)
     stopped_by = "timeout" if clock.left_s <= 0 else talk.stopped_by
-    return Work(text, stopped_by, talk.replies, talk.transcript, talk.skill)
+    return Work(text, stopped_by, talk.transcript, talk.skill)
 
 
 async def _afresh(key: str, produce: Callable[[], Awaitable[ToolResult]]) -> ToolResult:

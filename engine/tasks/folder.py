@@ -48,6 +48,7 @@ class Task:
     tests: Mapping[str, File]
     solution: Mapping[str, File]  # empty without solution/solve.sh
     digest: str  # of all that can change an outcome, so not of the name, the labels or the solution
+    start_digest: str  # of what the model is given
 
 
 def _at(*path: str, default: object) -> Any:
@@ -118,6 +119,7 @@ class _Reader:
             tests=tests,
             solution=solution if "/solution/solve.sh" in solution else {},
             digest=digest(instruction, settings.model_dump(exclude={"category", "difficulty"}), contents),
+            start_digest=digest(instruction, {name: contents[name] for name in files}),
             **settings.model_dump(),
         )
 

@@ -8,11 +8,10 @@ import time
 from pathlib import Path
 
 from actors.calls import Message, Request
-from actors.unit import Runtime
 from engine.arms.tool_loop import ToolUse
-from engine.bill import Bill, bill_for
-from engine.sandbox import SOCKET, Sandbox
+from engine.sandbox import SOCKET, Ran, Sandbox
 from engine.tasks.bench import Bench
+from engine.tasks.calls import Calls
 from engine.tasks.folder import Task
 from engine.tasks.relay import Relay
 from engine.tasks.shell import Clock
@@ -23,7 +22,6 @@ _PORT = 8377
 _PROMPT_FILE = "/tmp/task.md"
 _TICK_S = 0.05
 _NO_LIMIT_S = 30 * 24 * 3600  # the clock ends it
-_NOT_STARTED = (126, 127)
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
@@ -33,13 +31,13 @@ async def work_outside(
     task: Task,
     request: Request,
     opening: list[Message],
-    runtime: Runtime,
+    calls: Calls,
 ) -> tuple[Sandbox, Work]:
     # Not under TMPDIR, which may be too long for a socket's path.
     folder = Path(tempfile.mkdtemp(prefix="as-", dir="/tmp"))
     opened.callback(shutil.rmtree, folder, ignore_errors=True)
     folder.chmod(0o711)
-    relay = Relay(runtime, request, bench.settings.max_turns + 1)
+    relay = Relay(calls, request, bench.settings.max_turns + 1)
     url, command = f"http://127.0.0.1:{_PORT}", bench.settings.agent or ""
     environment = {
         "TASK_PROMPT_FILE": _PROMPT_FILE,
@@ -65,7 +63,7 @@ async def work_outside(
         ]
         prompt = "\n\n".join(message.text for message in opening).encode()
         running = asyncio.create_task(box.run(launch, timeout_s=_NO_LIMIT_S, stdin=prompt, env=environment))
-        clock = Clock(task.agent_timeout_s, lambda: sum(reply.latency_s or 0 for reply in relay.replies))
+        clock = Clock(task.agent_timeout_s, lambda: calls.bill.latency_s or 0)
         try:
             while not running.done() and clock.left_s > 0 and relay.unserved is None:
                 started, asking = time.monotonic(), relay.asking
@@ -75,15 +73,24 @@ async def work_outside(
             running.cancel()
             await asyncio.wait([running])
     if relay.unserved:
-        raise Unserved(relay.unserved, Bill.total(map(bill_for, relay.replies)))
-    if running.cancelled():
-        return box, Work("", "timeout", relay.replies, [])
-    ran = running.result()
-    # A misnamed or misconfigured agent would otherwise score 0 under every arm, and look like a hard task.
-    if ran.exit_code in _NOT_STARTED or (ran.exit_code and not relay.replies):
-        raise HarnessError(
-            f"task.agent exited with {ran.exit_code}: {' '.join(relay.refusals[:1])} {ran.output[-500:]}"
-        )
-    transcript = [ToolUse(len(relay.replies), "task.agent", command, ran.output, bool(ran.exit_code))]
+        raise Unserved(relay.unserved)
+    ran = None if running.cancelled() else running.result()
+    if fault := _fault(relay, ran):
+        raise HarnessError(f"task.agent {fault} {ran.output[-500:] if ran else ''}".strip())
+    if ran is None:
+        return box, Work("", "timeout", [])
+    transcript = [ToolUse(len(calls.replies), "task.agent", command, ran.output, bool(ran.exit_code))]
     stopped_by = "timeout" if clock.left_s <= 0 else "max_turns" if relay.out_of_calls else "answered"
-    return box, Work(ran.output[-2000:], stopped_by, relay.replies, transcript)
+    return box, Work(ran.output[-2000:], stopped_by, transcript)
+
+
+def _fault(relay: Relay, ran: Ran | None) -> str | None:
+    """A broken agent would otherwise score 0 under every arm, and look like a hard task.
+
+    It must not matter what the tests would say: keeping only the crashes that pass would raise the rate.
+    """
+    if relay.out_of_calls or relay.model_gave_up or (ran and ran.over_limit):
+        return None
+    if relay.refusal:
+        return f"made no call after this: {relay.refusal}"
+    return f"exited with {ran.exit_code}." if ran and ran.exit_code else None

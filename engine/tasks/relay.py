@@ -6,7 +6,6 @@ The model and its settings are the sweep's. Of a request, only the messages and 
 import asyncio
 import contextlib
 import json
-from collections import Counter
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 from aiohttp import web
 
 from actors.calls import Reply, Request, Status
-from actors.unit import Runtime
+from engine.tasks.calls import Calls
 from engine.tasks.dialects import DIALECTS, Dialect
 from engine.tasks.work import ENDS_THE_WORK
 
@@ -22,12 +21,11 @@ _MAX_REQUEST_BYTES = 32 << 20
 
 
 class Relay:
-    def __init__(self, runtime: Runtime, request: Request, most_calls: int) -> None:
-        self._runtime, self._request, self._calls_left = runtime, request, most_calls
-        self._draws: Counter[str] = Counter()
+    def __init__(self, calls: Calls, request: Request, most_calls: int) -> None:
+        self._calls, self._request, self._calls_left = calls, request, most_calls
         self._asks: set[asyncio.Task[Reply]] = set()
-        self.replies: list[Reply] = []
-        self.refusals: list[str] = []
+        self.refusal: str | None = None  # of something that it cannot relay, if no call has followed
+        self.model_gave_up = False  # its last reply was one that an agent may well not survive
         self.unserved: Reply | None = None
         self.out_of_calls = False
 
@@ -56,35 +54,39 @@ class Relay:
             messages, tools = dialect.read(body)
             json.dumps([messages, tools], ensure_ascii=False, allow_nan=False).encode()
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            return self._refuse(400, f"The request cannot be relayed: {error!r}")
+            self.refusal = f"The request cannot be relayed: {error!r}."
+            return _refuse(400, self.refusal)
+        self.refusal = None
         if self._calls_left == 0:
             self.out_of_calls = True
-            return self._refuse(400, "The calls that task.max_turns allows are used up.")
+            return _refuse(400, "The calls that task.max_turns allows are used up.")
         self._calls_left -= 1
         asking = asyncio.create_task(self._ask(self._request._replace(messages=messages, tools=tools)))
         self._asks.add(asking)
         asking.add_done_callback(self._asks.discard)
         reply = await asyncio.shield(asking)
         if reply.latency_s is None:
-            return self._refuse(400, reply.detail or reply.status)
+            return _refuse(400, reply.detail or reply.status)
         if body.get("stream"):
             return web.Response(text="".join(dialect.events(reply)), content_type="text/event-stream")
         return web.json_response(dialect.whole(reply))
 
     async def _ask(self, request: Request) -> Reply:
-        asked = repr(request.messages)  # the same again is another sample, as it would be at the provider
-        self._draws[asked] += 1
-        reply = await self._runtime.ask(request, draw=self._draws[asked] - 1)
-        if reply.status is not Status.OK and not (self.replies and reply.status in ENDS_THE_WORK):
+        has_worked = bool(self._calls.replies)
+        reply = await self._calls.ask(request)
+        self.model_gave_up = has_worked and reply.status in ENDS_THE_WORK
+        if reply.status is not Status.OK and not self.model_gave_up:
             self.unserved = reply
-        if reply.latency_s is not None:
-            self.replies.append(reply)
         return reply
 
     async def _refuse_route(self, incoming: web.Request) -> web.Response:
-        return self._refuse(404, f"Only {' and '.join(DIALECTS)} are relayed, and not {incoming.path[:100]}.")
+        refusal = f"Only {' and '.join(DIALECTS)} are relayed, and not {incoming.path[:100]}."
+        # An agent's telemetry may come here too, and it loses nothing by a refusal.
+        if incoming.path.startswith("/v1/") or not self._calls.replies:
+            self.refusal = refusal
+        return _refuse(404, refusal)
 
-    def _refuse(self, status: int, message: str) -> web.Response:
-        self.refusals.append(message)
-        error = {"type": "invalid_request_error", "message": message}
-        return web.json_response({"type": "error", "error": error}, status=status)
+
+def _refuse(status: int, message: str) -> web.Response:
+    error = {"type": "invalid_request_error", "message": message}
+    return web.json_response({"type": "error", "error": error}, status=status)

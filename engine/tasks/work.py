@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from actors.calls import Reply, Status
 from engine.arms.tool_loop import ToolUse
-from engine.bill import Bill
 
 # After some work these are the model's own doing, and what it has left in /app is verified.
 ENDS_THE_WORK = (Status.EMPTY, Status.TRUNCATED, Status.REFUSED, Status.TOO_LARGE)
@@ -14,7 +13,6 @@ ENDS_THE_WORK = (Status.EMPTY, Status.TRUNCATED, Status.REFUSED, Status.TOO_LARG
 class Work(NamedTuple):
     text: str
     stopped_by: str  # answered, max_turns or timeout
-    replies: Sequence[Reply]
     transcript: Sequence[ToolUse]
     skill: str | None = None
 
@@ -22,5 +20,5 @@ class Work(NamedTuple):
 class Unserved(Exception):
     """The model gave no reply to work with, so the attempt is missing."""
 
-    def __init__(self, reply: Reply, bill: Bill) -> None:
-        self.reply, self.bill = reply, bill
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply

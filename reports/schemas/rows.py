@@ -37,9 +37,9 @@ class AnswerRow(NamedTuple):
     latency_s: float | None
     replayed_calls: int = 0  # of `calls`, those from the response cache
     transcript: str | None = None  # JSON: each tool call, with its result; null for an arm with no tools
-    tool_calls: int = 0
-    tool_errors: int = 0
-    stopped_by: str | None = None  # with tools: answered, or max_turns
+    tool_calls: int | None = 0  # null for an outside agent, as is the next
+    tool_errors: int | None = 0
+    stopped_by: str | None = None  # with tools: answered, max_turns, or for a task timeout
     expected_skill: tuple[str, ...] | None = None  # empty when none should be opened, null when unlabelled
     skill_chosen: str | None = None  # the first that the model opened
     skill_choice: str | None = None  # from a catalog: right, wrong, missed or needless
@@ -88,6 +88,7 @@ class TableKind:
             str: (pa.string(), False),
             str | None: (pa.string(), True),
             int: (pa.int64(), False),
+            int | None: (pa.int64(), True),
             bool: (pa.bool_(), False),
             float | None: (pa.float64(), True),
             tuple[str, ...]: (pa.list_(pa.string()), False),

@@ -21,11 +21,15 @@ class Interaction(Significance):
 
 
 class ToolUse(Record):
+    """An outside agent's tool calls are not seen, so the counts of them are null."""
+
     answers: int
-    answers_with_calls: int
-    calls: int
-    errors: int  # calls that the model got an error for
+    answers_with_calls: int | None
+    calls: int | None
+    errors: int | None  # calls that the model got an error for
     out_of_turns: int  # answers that were forced after agent.max_turns
+    out_of_time: int = 0  # attempts at a task, which count as fails
+    without_model: int = 0  # attempts in which an outside agent never called the model
 
 
 class SkillSelection(Record):

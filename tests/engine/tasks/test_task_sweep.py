@@ -87,6 +87,8 @@ def test_a_harness_error_is_missing_and_a_timeout_is_a_fail(project):
     task(project, "slow-work", toml="[agent]\ntimeout_sec = 0.3")
     with Simulator(script=running(f"{SOLVE}; sleep 0.6")) as sim:
         outcome = sweep(project, sim)
+    assert all(row["calls"] for row in outcome.answers)  # what is missing was still paid for
+    assert "1 of 4 attempts ran out of time" in " ".join(outcome.stdout.split())
     assert scores(outcome) == {
         **dict.fromkeys(["silent", "garbled"], ("answer_harness_error", None)),
         **dict.fromkeys(["crashes", "partly", "slow-tests", "slow-work"], ("ok", 0)),
@@ -114,6 +116,25 @@ def test_an_interrupted_task_starts_again_whole_and_pays_for_nothing_twice(proje
         task(project, "a", test=TEST.replace("done", "other"))
         edited = sweep(project, sim)
     assert (scores(edited), edited.run["spent"]["new_calls"]) == ({"a": ("ok", 0)}, 0)
+
+
+def test_other_times_in_the_output_cost_no_second_call_and_an_edited_time_does(project):
+    task(project, "a")
+    project.write("tasks/a/environment/due.txt", "2020-01-01")
+    look = "cat due.txt; ls -la --full-time; time python3 -c 'print(object())'"
+    down, work = [True], running(look, SOLVE)
+
+    def script(seen):
+        return Fail(500) if down and len(seen.tool_results) == 2 else work(seen)
+
+    with Simulator(script=script) as sim:
+        assert sweep(project, sim, "retry.attempts=1").judgements[0]["status"] == "answer_unavailable"
+        down.clear()
+        resumed = sweep(project, sim)
+        assert (scores(resumed), resumed.run["spent"]["new_calls"]) == ({"a": ("ok", 100)}, 1)
+        project.write("tasks/a/environment/due.txt", "2021-02-02")
+        assert sweep(project, sim).run["spent"]["new_calls"] == 2
+    assert "2021-02-02" in str(sim.served()[-1].tool_results[0])
 
 
 def test_work_is_verified_when_the_turns_run_out(project):
@@ -181,6 +202,48 @@ def test_an_outside_agent_reaches_the_model_through_the_journal(project, agent_f
     (row,) = outcome.answers
     assert (row["answer"], row["calls"], row["detail"]) == ("Finished.\n", 2, None)
     assert scores(outcome) == {"a": ("ok", 100)} and "Read the manual first" in sim.served()[-1].prompt
+    assert outcome.arm("skill:lift")["tool_use"]["calls"] is None and "Tool use" not in outcome.stdout
+
+
+POST = """
+import json, os, sys, urllib.request
+
+text = [{"type": "image_url"}] if sys.argv[2:] else "Hello"
+body = json.dumps({"messages": [{"role": "user", "content": text}]}).encode()
+urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + sys.argv[1], body)
+"""
+CALL, OTHER = "python3 /opt/own/post.py /v1/chat/completions", "python3 /opt/own/post.py"
+HOG = (
+    'for n in 1 2 3; do python3 -c "import time; a = bytes(range(256)) * 250000; time.sleep(9)" & done; wait'
+)
+
+
+@pytest.mark.parametrize(
+    ("command", "score", "said"),
+    [
+        (f"{CALL}; exit 3", None, "exited with 3"),
+        (f"{CALL}; {SOLVE}; exit 3", None, "exited with 3"),
+        (f"{CALL}; {OTHER} /v1/responses; true", None, "not /v1/responses"),
+        (f"{CALL}; {CALL} image; true", None, "only text is relayed"),
+        (f"{OTHER} /v1/models; {CALL}; {OTHER} /telemetry; {SOLVE}", 100, ""),
+        (f"{SOLVE}; {CALL}; {CALL}; {CALL}", 100, "used up the calls"),
+        (f"{CALL}; {HOG}", 0, ""),
+        (SOLVE, 100, "never called the model"),
+    ],
+    ids=["crash", "solved", "route", "image", "harmless", "turns", "memory", "scripted"],
+)
+def test_an_agents_own_fault_is_missing_and_the_models_is_scored(
+    project, sim, agent_folder, command, score, said
+):
+    task(project, "a", toml="[environment]\nmemory_mb = 128")
+    (agent_folder / "post.py").write_text(POST)
+    (agent_folder / "agent.sh").write_text(command)
+    settings = ("task.agent=bash /opt/own/agent.sh", f"task.mounts.own={agent_folder}", "task.max_turns=1")
+    outcome = sweep(project, sim, *settings)
+    (row,), (judged,) = outcome.answers, outcome.judgements
+    assert (row["status"], judged["score"]) == ("harness_error" if score is None else "ok", score)
+    assert said in (row["detail"] or " ".join(outcome.stdout.split()))
+    assert row["calls"] == sum(seen.prompt == "Hello" for seen in sim.served())
 
 
 @pytest.mark.parametrize(
