@@ -5,12 +5,13 @@ import concurrent.futures
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from engine.commands.execute import run_plan
@@ -69,7 +70,7 @@ def run_sweep(*overrides: str, config_dir: str | os.PathLike[str] | None = None,
     It raises ConfigError where the command exits 2, Stopped for 3 and 130, and CheckFailed for 1.
     """
     load_keys()
-    settings = json.loads(json.dumps(keys, default=os.fspath))
+    settings = json.loads(json.dumps(keys, default=_plain))
     (config,) = compose_jobs(
         overrides, multirun=False, config_dir=Path(config_dir) if config_dir else None, settings=settings
     )
@@ -78,6 +79,19 @@ def run_sweep(*overrides: str, config_dir: str | os.PathLike[str] | None = None,
     if _outside_any_loop(lambda: run_plan(make_plan(config))) is Exit.CHECK_FAILED:
         raise CheckFailed(f"a judge failed its gate; see {config.out}")
     return load_run(config.out)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable) and not isinstance(value, Set | bytes):  # a set has no lasting order
+        return list(value)
+    fix = "Give text, numbers, paths, lists and dicts; name a class of your own with `_target_`."
+    raise ConfigError("run_sweep", f"a {type(value).__name__} cannot be the value of a key.", fix)
 
 
 def _outside_any_loop(work: Callable[[], Exit]) -> Exit:

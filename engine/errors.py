@@ -43,7 +43,7 @@ class Stopped(Exception):
     def advice(self, command_line: list[str]) -> str:
         lines = [f"Stopped: {reason}" for reason in self.reasons]
         lines.append(f"To finish the run, paying only for what is left: {shlex.join(command_line)}")
-        if BUDGET_SPENT in self.reasons:
+        if any(reason.startswith(BUDGET_SPENT) for reason in self.reasons):
             lines.append("Raise budget_usd first: it covers all that this folder has spent.")
         return "\n" + "\n".join(lines)
 

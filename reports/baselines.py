@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reports.errors import FolderError
 from reports.folder import MANIFEST, RunFolder
+from reports.label_sample import LABELS_FILE, read_labels
 from reports.opened import OpenRun
 from reports.schemas.rows import ANSWERS, JUDGEMENTS
 from reports.schemas.tracking import Saved
@@ -69,6 +70,8 @@ class Baselines:
                 shutil.copyfile(opened.folder.path / kind.file_name, draft.draft_of(kind.file_name))
                 draft.publish(kind.file_name)
             draft.write_record("run.json", opened.run)
+            if labels := read_labels(opened.folder):
+                draft.write_record(LABELS_FILE, labels)
             draft.write_record(MANIFEST, saved)
             try:
                 if old:

@@ -9,8 +9,8 @@ from reports.schemas.summary import Result, ToolUse
 
 _ADVICE = {
     "answer_truncated": "Some answers used all of max_tokens before any text: raise sampling.max_tokens.",
-    "unreadable": "Some verdicts could not be read in three draws; the `reasoning` column of "
-    "judgements.parquet says why. If they were cut off, raise the judge's max_tokens.",
+    "unreadable": "Some verdicts could not be read; the `reasoning` column of judgements.parquet says why. "
+    "If a judge model's were cut off, raise its max_tokens.",
     "answer_retrieval_failed": "A source of docs or tools failed; the `detail` column of answers.parquet "
     "says how.",
     "answer_harness_error": "The sandbox, the agent's command or a verifier failed; the `detail` column of "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 from reports.figures import DASH, counted, dollars, interval, number, p_value, percent
-from reports.schemas.run import Design, Run
+from reports.schemas.run import Design, Run, Spent
 from reports.schemas.significance import Significance
 from reports.schemas.summary import Result, Summary
 
@@ -56,9 +56,17 @@ def spending(run: Run) -> str:
     line += dollars(spent.usd, spent.unpriced_calls)
     if spent.unpriced_calls:
         line += f" ({spent.unpriced_calls:,} with no price; see `prices`)"
+    return f"{line}{unbilled(spent)}."
+
+
+def unbilled(spent: Spent) -> str:
     if spent.presumed_usd:
-        line += f", and up to {dollars(spent.presumed_usd)} for calls that left no bill"
-    return line + "."
+        return f", and up to {dollars(spent.presumed_usd)} for calls that left no bill"
+    if spent.abandoned_calls:
+        return (
+            f", and the provider may bill about {counted(spent.abandoned_calls, 'call')} abandoned in flight"
+        )
+    return ""
 
 
 def significance_tables(result: Result, *, full: bool) -> Iterator[Table]:

@@ -17,7 +17,7 @@ class Ledger:
         self._journal = journal
         # Calls that were sent and left no bill (a timeout, a killed driver) count at their worst case.
         self.presumed_usd: float = journal.note(NOTE, 0.0)
-        self.exhausted = False
+        self.refused_usd: float | None = None  # the least that was asked for and did not fit
         self._reserved: dict[Claim, float] = {}
         self._claims: deque[tuple[Claim, float, Callable[[bool], None]]] = deque()
         self._earmarked: dict[Earmark, float] = {}
@@ -57,7 +57,7 @@ class Ledger:
                 self._reserved[claim] = usd
                 free_usd -= usd
             else:
-                self.exhausted = True
+                self._refuse(usd)
             answer(granted)
 
     def admit(self, earmark: "Earmark") -> asyncio.Future[bool]:
@@ -81,9 +81,12 @@ class Ledger:
                 self._earmarked[earmark] = earmark.usd
                 self._earmarked_usd += earmark.usd
             else:
-                self.exhausted = True
+                self._refuse(earmark.usd)
             if not admitted.done():
                 admitted.set_result(fits)
+
+    def _refuse(self, usd: float) -> None:
+        self.refused_usd = min(usd, self.refused_usd or usd)
 
 
 class Earmark:

@@ -16,10 +16,12 @@ from engine.driver.journal import Journal
 from engine.driver.link import Link, Pending
 from engine.driver.pool import Pool, Setup
 from engine.errors import BUDGET_SPENT, INTERRUPTED
+from reports.figures import dollars
 
 T = TypeVar("T")
 
 _NOT_JOURNALLED = Failure(Status.NOT_RUN, "it is not in the journal")
+_ABANDONED = "calls abandoned"
 
 
 class Driver:
@@ -31,6 +33,8 @@ class Driver:
         self.halts: dict[str, str] = {}  # why a model gets no more calls
         self.pool = Pool(setup, host, self)
         self.throttled = 0
+        self._lost_calls: int = journal.note(_ABANDONED, 0)
+        self._noted_calls = self._lost_calls
         self.interrupted = False
         self.on_host_started: Callable[[], None] = lambda: None
         self._host_started = False
@@ -45,6 +49,11 @@ class Driver:
     @property
     def in_flight(self) -> int:
         return sum(link.in_flight for link in self.pool.links)
+
+    @property
+    def abandoned_calls(self) -> int:
+        """Those that were sent and would never be heard of again, if the run ended now."""
+        return self._lost_calls + self.in_flight
 
     def share(self, item: T) -> Shared[T]:
         self.shared[len(self.shared)] = item
@@ -100,8 +109,12 @@ class Driver:
     def stop_reasons(self) -> list[str]:
         """Why some of the work was left undone. Empty if none was."""
         reasons = [*self.halts.values(), *self._health.never_served()]
-        if self.ledger and self.ledger.exhausted:
-            reasons.append(BUDGET_SPENT)
+        if self.ledger and (needed := self.ledger.refused_usd) is not None:
+            left = dollars(max(self.ledger.left_usd, 0))
+            reasons = [reason for reason in reasons if reason != BUDGET_SPENT]
+            reasons.append(
+                f"{BUDGET_SPENT}: {left} is left, and the next calls may cost up to {dollars(needed)}"
+            )
         return list(dict.fromkeys([*reasons, *([INTERRUPTED] if self.interrupted else [])]))
 
     async def watch_disk(self) -> None:
@@ -126,7 +139,7 @@ class Driver:
                 self.ledger.settle((link.name, number), presumed_usd)
             for number, usd in drained.claims:
                 self.ledger.claim((link.name, number), usd, partial(link.answer, number))
-        if drained.steps or drained.settled or drained.claims:
+        if drained.steps or drained.settled or drained.claims or self.abandoned_calls != self._noted_calls:
             self._save(drained.steps)
         if cache := self._setup.cache:
             self.pool.incidents += cache.keep(drained.steps)
@@ -139,8 +152,10 @@ class Driver:
             link.pending.pop(number).resolve(result)
 
     def write_off(self, link: Link) -> None:
+        self._lost_calls += link.in_flight
         if self.ledger:
             self.ledger.write_off(link.name)
+        if self.ledger or link.in_flight:
             self._save([])
 
     def _start_host(self) -> None:
@@ -162,8 +177,11 @@ class Driver:
         self.journal.add(steps)
         if self.ledger:
             self.ledger.decide()
+        self._noted_calls = self.abandoned_calls
         try:
-            self.journal.commit(self.ledger.notes() if self.ledger else {})
+            self.journal.commit(
+                {_ABANDONED: self._noted_calls, **(self.ledger.notes() if self.ledger else {})}
+            )
         except OSError as error:
             self.halt(f"the journal cannot be written: {error}")
             if not self._write_error.done():

@@ -119,9 +119,16 @@ def cluster_of(row: Row) -> str | None:
 def _expected_skill(row: Row) -> tuple[str, ...] | None:
     if row.cells.get("expected_skill") is None:
         return () if "expected_skill" in row.written_null else None
-    names = tuple(map(str.strip, row.phrases("expected_skill")))
+    names = [
+        name.strip() for cell in row.phrases("expected_skill") for name in cell.split(",") if name.strip()
+    ]
     if not names and row.items("expected_skill", typed=True) is None:
         return None  # a blank cell
+    if len(names) == 1 and names[0].lower() in ("n/a", "-", "?"):
+        raise row.error(
+            f"expected_skill is {names[0]!r}, which may mean no skill or no label.",
+            "Write none if no skill should be opened, or leave it blank.",
+        )
     return tuple(name for name in names if name.lower() not in ("none", "null"))
 
 

@@ -1,7 +1,7 @@
 """A judge of the user's own: a class whose `score(question, answer)` gives a score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
@@ -58,7 +58,12 @@ class _AskOwnJudge:
 
     async def run(self, runtime: Runtime) -> Score:
         # Recorded, since it may cost the user money of its own, or differ tomorrow.
-        key = f"score {digest(self.judge.plugin.digest, repr(self.question), self.answer)[:32]}"
+        given = {  # so that a new field of Question changes no key
+            field.name: value
+            for field in fields(Question)
+            if (value := getattr(self.question, field.name)) != field.default
+        }
+        key = f"score {digest(self.judge.plugin.digest, given, self.answer)[:32]}"
         try:
             status, value, reasoning = await runtime.record(key, self._ask)
         except PluginError as error:

@@ -54,7 +54,7 @@ class McpServer:
         """The text, and whether the tool reported an error. Use it inside `runtime.record`."""
         if all(tool.name != name for tool in self.tools):
             return cut_to(f"There is no tool named {name!r}.", self.docs.max_reply_bytes), True
-        key = f"mcp {self.address.identity}"
+        key = f"mcp {self.address.identity} {self.address.folder}"
         turns = await runtime.hold(f"{key} turns", lambda: nullcontext(_Turns(self.docs.concurrency)))
         sdk = await runtime.hold(_SESSION_MODULE, _import_session)
 

@@ -44,7 +44,7 @@ class Models:
         # A loader keeps its sources by their spec, and a relative path means another folder from each start.
         self._loaders: defaultdict[Path, ArmLoader] = defaultdict(lambda: ArmLoader(self.config))
         self._arms: dict[tuple[str, Path], Arm] = {}
-        self._shared: dict[str, Shared[Arm]] = {}
+        self._shared: dict[int, Shared[Arm]] = {}
         self._timeouts_s: dict[str, float] = {}
         self._judges: list[Judge] = []
 
@@ -85,9 +85,9 @@ class Models:
         return self._arms[spec, start]
 
     def shared(self, driver: Driver, arm: Arm) -> Shared[Arm]:
-        if arm.digest not in self._shared:
-            self._shared[arm.digest] = driver.share(arm)
-        return self._shared[arm.digest]
+        if id(arm) not in self._shared:  # not by digest, which one MCP command has in any folder
+            self._shared[id(arm)] = driver.share(arm)
+        return self._shared[id(arm)]
 
     def grader(self, expect: JudgeExpect, questions: tuple[str, ...], golden: str | None) -> "ModelGrader":
         self._export_keys()

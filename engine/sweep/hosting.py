@@ -5,6 +5,7 @@ import contextlib
 import os
 import sys
 from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
 
 from actors.garbage import collect_garbage_rarely
 from actors.hosts import Host, InlineHost
@@ -22,6 +23,7 @@ from engine.sweep.interrupts import Interrupts
 from reports.console import say
 
 _WORKERS_PER_CORE_AT_MOST = 16
+_PACKAGES = ("actors", "engine", "reports", "stats")
 
 
 def check_hosting(config: Config, providers: Providers) -> None:
@@ -30,6 +32,9 @@ def check_hosting(config: Config, providers: Providers) -> None:
     if cluster.mode == "local" and (cluster.workers or 0) > most:
         problem = f"{cluster.workers} worker processes would swamp this machine."
         raise ConfigError("cluster.workers", problem, f"Use at most {most}; about one for each core is best.")
+    if cluster.mode != "inline" and (hiding := _hides_a_package()):
+        problem = f"Ray's workers would import {hiding} in place of armsweep's package of that name."
+        raise ConfigError(hiding, problem, "Rename it, run from another folder, or use cluster=inline.")
     for endpoint in providers.endpoints.values():
         if endpoint.transport == "embedded" and not is_prepared(endpoint.name):
             say(f"Preparing {endpoint.id}; this is done once.", stream=sys.stderr)
@@ -37,6 +42,14 @@ def check_hosting(config: Config, providers: Providers) -> None:
                 prepare(endpoint.name)
             except ModelUnavailable as error:
                 raise ConfigError(endpoint.id, error.problem, error.fix) from None
+
+
+def _hides_a_package() -> str | None:
+    """Ray puts the working folder first on its workers' path."""
+    if Path("engine/sweep/hosting.py").exists():  # armsweep's own checkout
+        return None
+    names = (f"{package}{ending}" for package in _PACKAGES for ending in (".py", "/__init__.py"))
+    return next(filter(os.path.exists, names), None)
 
 
 @contextlib.asynccontextmanager

@@ -68,7 +68,7 @@ class Progress:
         driver, spend = self._driver, self._driver.journal.spend
         parts = [
             *([f"{self._done():,}/{self._total:,} done"] if self._total else []),
-            f"{spend.calls:,} calls",
+            counted(spend.calls, "call"),
             f"{driver.in_flight} in flight on {counted(len(driver.pool.links), 'worker')}",
         ]
         for account, quota in driver.pool.quotas.items():

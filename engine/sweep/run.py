@@ -73,6 +73,7 @@ async def _run(plan: Plan, folder: RunFolder, journal: Journal, calls_before: in
         **spend._asdict(),
         new_calls=spend.calls - calls_before,
         presumed_usd=driver.ledger.presumed_usd if driver.ledger else 0,
+        abandoned_calls=driver.abandoned_calls,
     )
     status = "interrupted" if driver.interrupted else "stopped" if reasons else "done"
     ending = {"status": status, "stop_reasons": reasons, "ended_at": now(), "spent": spent, "gates": gates}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reports.figures import DASH, counted, dollars, p_value
 from reports.html.charts import Bar, tested_bar
-from reports.layout import SCALES
+from reports.layout import SCALES, unbilled
 from reports.opened import PARTIAL, result_cautions
 from reports.schemas.run import Run
 from reports.schemas.summary import Result, Summary, Verdict
@@ -197,6 +197,5 @@ def _cost(run: Run) -> Tile:
     detail = f"{counted(spent.calls, 'call')}, over all runs in this folder" + (
         f", {spent.unpriced_calls:,} with no price" if spent.unpriced_calls else ""
     )
-    if spent.presumed_usd:
-        detail += f", and up to {dollars(spent.presumed_usd)} for calls that left no bill"
+    detail += unbilled(spent)
     return Tile("What did it cost?", dollars(spent.usd, spent.unpriced_calls), detail + ".")

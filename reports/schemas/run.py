@@ -79,6 +79,7 @@ class Spent(Record):
     unpriced_calls: int = 0
     new_calls: int = 0  # bought by the latest command
     presumed_usd: float = 0.0  # under a budget: the worst case of calls that left no bill
+    abandoned_calls: int = 0  # about so many were in flight at a kill, a second Ctrl-C or a worker's loss
 
 
 class Run(Record):

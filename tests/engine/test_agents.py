@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from engine.errors import ConfigError
+from engine.inputs.questions import load_questions
 from tests.support.mcp_server import target
 from tests.support.simulator import Fail, Say, Simulator
 
@@ -230,6 +232,16 @@ def test_a_blank_cell_is_unlabelled_and_none_means_no_skill(project, sim):
         "Q1": [],
         "Q2": ["a", "b"],
     }
+
+
+def test_expected_skills_may_have_commas_and_n_a_is_refused(project):
+    def read(cell):
+        project.write("set.csv", f"question,expected_skill\nQ,{cell}\n")
+        return load_questions(project.path / "set.csv", {}).questions[0].expected_skill
+
+    assert read('"a, b"') == ("a", "b")
+    with pytest.raises(ConfigError, match="Write none"):
+        read("N/A")
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,12 @@ def test_help_mistakes_and_analyze_load_neither_ray_nor_litellm(project, argumen
     assert "engine" in loaded and not loaded & {"ray", "litellm"} and "Traceback" not in outcome.stderr
 
 
+def test_a_users_own_stats_module_hides_nothing_or_is_named(project, sim):
+    project.write("stats.py", "raise SystemExit('the wrong one')")
+    outcome = project.process(*project.arguments(sim))
+    assert (outcome.code, sim.seen) == (2, []) and "would import stats.py in place of" in outcome.stderr
+
+
 def test_a_dry_run_counts_the_calls_and_sends_and_writes_nothing(project, sim):
     outcome = project.sweep(sim, "dry_run=true", "seeds=[0,1,2]", "providers.lab.api_key_env=UNSET_LAB_KEY")
     assert (outcome.code, sim.seen, outcome.folder.exists()) == (0, [], False)

@@ -137,7 +137,7 @@ def keys(sim):
 
 
 def test_the_api_runs_a_sweep_and_loads_it(project, sim):
-    made = run_sweep("seeds=[0,1]", out=project.path / "run", **keys(sim))
+    made = run_sweep("seeds=[5]", seeds=range(2), out=project.path / "run", **keys(sim))
     assert made.summary.results[0].per_arm["skill:lift"].significance.significant
     loaded = load_run("run")
     assert (loaded.summary, loaded.answers.num_rows, loaded.judgements.num_rows) == (made.summary, 48, 48)
@@ -153,6 +153,8 @@ def test_the_api_works_where_a_loop_is_running_as_in_a_notebook(project, sim):
 def test_the_api_raises_where_the_command_would_fail(project, sim):
     with pytest.raises(ConfigError, match="Did you mean seeds"):
         run_sweep(seedz=[0], **keys(sim))
+    with pytest.raises(ConfigError, match="a set cannot be"):
+        run_sweep(seeds={0, 1}, **keys(sim))
     prices = {f"lab/{model}": {"input": 1, "output": 1} for model in ("small", "judge")}
     with pytest.raises(Stopped, match="budget"):
         run_sweep(budget_usd=0.01, prices=prices, **keys(sim))

@@ -56,6 +56,7 @@ def test_kill_9_of_the_driver_then_of_the_actors_costs_only_the_calls_in_flight(
     outcome = project.finish(second.process)
     assert (outcome.code, statuses(outcome.judgements)) == (0, {"ok": 60}), outcome.stderr
     assert (len(sim.seen), outcome.run["spent"]["calls"]) == (2 + 120 + 12, 2 + 120)
+    assert 6 <= outcome.run["spent"]["abandoned_calls"] <= 12 and "abandoned in flight" in outcome.stdout
 
 
 def test_ctrl_c_saves_the_calls_in_flight_and_leaves_no_process_and_no_key(project, sim, start, temp):

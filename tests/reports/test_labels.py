@@ -84,6 +84,9 @@ def test_labels_correct_a_biased_judge_in_every_report_and_after_a_rebuild(proje
         *((again.folder / name).read_text() for name in ("report.md", "report.html")),
     ):
         assert "Corrected by human labels" in shown
+    assert project.main("baseline", "save", "run", "--name", "v1").code == 0
+    (kept,) = set(project.path.rglob("labels.json")) - {again.folder / "labels.json"}
+    assert kept.read_text() == (again.folder / "labels.json").read_text()
 
 
 @pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])

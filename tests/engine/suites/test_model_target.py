@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.mcp_server import events, target
 from tests.support.simulator import Fail, Say, verdict
 
 
@@ -51,6 +52,15 @@ def test_one_relative_path_means_two_folders_in_the_suite_and_after_vs(bench, si
     document = bench.json("--vs", "docs:local:manual").document
     assert [run["totals"]["pass"] for run in (document, *document["vs"])] == [1, 0]
     assert sum("fortnight" in seen.prompt for seen in sim.seen) == 1
+
+
+def test_one_mcp_command_is_a_server_in_each_of_those_folders(bench, sim, lab):
+    spec = f"mcp:{target('--log', 'calls.log')}"
+    lab(arm=spec)
+    bench.case(question="The returns window?")
+    bench.json("--vs", spec)
+    logs = [bench.project.path / "calls.log", bench.project.path / "bench/calls.log"]
+    assert [len(events(log, "call")) for log in logs] == [1, 1]
 
 
 def test_a_checklist_takes_each_line_of_the_rubric_as_a_point(bench, sim, lab):
