@@ -14,7 +14,7 @@ from reports.stopping import sequence_for
 from stats.arrays import MIN_PAIRS, Floats, Scale
 from stats.contrast import Contrast
 
-_ENDINGS = {"decided": "decided", "equivalent": "within the margin", None: "never stopped"}
+_ENDINGS = {"decided": "decided", "equivalent": "within the margin", None: "still open"}
 
 
 def sequential_contrast(deltas: Floats, scale: Scale, rule: EarlyStop) -> Contrast:
@@ -84,7 +84,10 @@ def stop_tables(summary: Summary) -> Iterator[Table]:
         if (tested := scores.significance) and tested.primary_test == "betting"
     ]
     note = "Arms stop at different questions, so compare their Δ, not their means. A Δ at a stop tends to overstate."
-    if saved := summary.saved:
+    note += " It rests on these pairs alone; the other tables also read those that were under way."
+    if any(row[-1].startswith("+0.0 ") or row[-1].endswith(" +0.0") for row in rows):
+        note += " An interval leaves its ends out, so one that ends at 0.0 excludes zero."
+    if (saved := summary.saved) and saved.calls:
         cost = "" if saved.cost_usd is None else f" and {dollars(saved.cost_usd)}"
         note = (
             f"Saved about {counted(saved.calls, 'call')} ({percent(saved.share)} of the grid){cost}. {note}"

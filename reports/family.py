@@ -30,6 +30,7 @@ class Family:
 
     design: Design
     judge: JudgeInfo
+    wordings: Mapping[str, bytes] = field(default_factory=dict)  # needed under early stopping
     deltas: dict[str, Floats] = field(default_factory=dict)  # by model: every arm's, question by question
     _levels: dict[Key, Level] = field(default_factory=dict)
     _rivals: dict[Key, Level] = field(default_factory=dict)  # the baseline, on a stopped arm's questions
@@ -49,7 +50,7 @@ class Family:
         deltas = {arm: question_means(grids[arm]) - question_means(grids[base]) for arm in treatments}
         self.deltas[model] = np.ravel(list(deltas.values()))
         if rule := self.design.early_stop:  # no fixed-sample interval or test holds, and so no interaction
-            order = question_order(scores.table.labels("question_id"), rule)
+            order = question_order(scores.table.labels("question_id"), self.wordings, rule)
             self._effects |= {
                 (model, arm): sequential_contrast(deltas[arm][order], scale, rule) for arm in treatments
             }

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from reports.doubts import labels_against
 from reports.errors import FolderError
 from reports.family import arm_grids
 from reports.figures import counted, ends
@@ -22,6 +23,7 @@ from stats.kappa import kappa
 from stats.ppi import Corrected, corrected_mean
 
 Pairs = dict[str, tuple[Grid, Grid]]  # by arm: the judge's scores, and the labels in the same cells
+_LOWEST_TENTH = 10
 
 
 def human_labels(opened: OpenRun, results: Sequence[Result]) -> tuple[HumanLabels | None, list[str]]:
@@ -30,15 +32,15 @@ def human_labels(opened: OpenRun, results: Sequence[Result]) -> tuple[HumanLabel
         stored = read_labels(opened.folder)
     except FolderError as error:  # a sweep that was just paid for must still get its report
         return None, [f"The human labels are left out. {' '.join(str(error).splitlines())}"]
-    if stored is None or not stored.labels or opened.run.kind == "gate":
+    if stored is None or not counting(stored.labels) or opened.run.kind == "gate":
         return None, []
     if opened.design.early_stop:
         return None, [
-            "The human labels are left out: their intervals do not hold for a run that stopped early."
+            "The human labels are left out: their intervals do not hold for a run that used early stopping."
         ]
     current = {name: item for name, item, _ in sampled_answers(opened, stored)}
     by_item = defaultdict(list)
-    for label in counting(stored.labels).values():
+    for label in (labels := counting(stored.labels)).values():
         by_item[label.item].append(label.score)
     given = [(current[name], fmean(scores)) for name, scores in by_item.items() if name in current]
     found = HumanLabels(
@@ -46,6 +48,8 @@ def human_labels(opened: OpenRun, results: Sequence[Result]) -> tuple[HumanLabel
         correction=opened.design.correction,
         sampled=len(current),
         labelled=len(given),
+        raters=sorted({rater for _, rater in labels}),
+        by_cluster=opened.judgements.clusters is not None,
         stale=len(by_item) - len(given),
         results=[one for judge in opened.design.judges for one in _of_judge(opened, judge, given)],
     )
@@ -53,9 +57,13 @@ def human_labels(opened: OpenRun, results: Sequence[Result]) -> tuple[HumanLabel
 
 
 def sample_cautions(opened: OpenRun, stored: Labels, found: HumanLabels) -> Iterator[str]:
-    """Whatever keeps the labels from being a simple random sample of independent, judged questions."""
-    if opened.judgements.clusters is not None:
-        yield "The figures from human labels take no account of clusters, so their intervals may be too narrow."
+    """Whatever keeps the labels from being a true, simple random sample of the judged questions."""
+    scores = {label.score for label in counting(stored.labels).values()}
+    if len(scores) > 1 and max(scores) <= _LOWEST_TENTH:
+        yield (
+            f"Every label lies in the lowest tenth of the scale {stored.scale}. If people used another scale, "
+            "import their sheets again with --scale and --replace."
+        )
     if found.stale:
         yield (
             f"The labels of {counted(found.stale, 'answer')} are left out, since the run no longer has those "
@@ -75,7 +83,7 @@ def sample_cautions(opened: OpenRun, stored: Labels, found: HumanLabels) -> Iter
 
 
 def _of_judge(opened: OpenRun, judge: JudgeInfo, given: Sequence[tuple[Item, float]]) -> Iterator[Labelled]:
-    base = opened.design.baseline
+    base, clusters = opened.design.baseline, opened.judgements.clusters
     levels = {
         model.label: _pairs(opened, model.label, judge, given)
         for model in opened.design.models
@@ -87,7 +95,11 @@ def _of_judge(opened: OpenRun, judge: JudgeInfo, given: Sequence[tuple[Item, flo
         }
         for model, arms in levels.items()
     }
-    family = {(model, arm): corrected_mean(*pair) for model in deltas for arm, pair in deltas[model].items()}
+    family = {
+        (model, arm): corrected_mean(*pair, clusters)
+        for model in deltas
+        for arm, pair in deltas[model].items()
+    }
     adjusted = adjust([one.p_value for one in family.values()], opened.design.correction)
     tested: dict[str, dict[str, Delta]] = defaultdict(dict)
     for ((model, arm), one), p in zip(family.items(), adjusted, strict=True):
@@ -104,7 +116,7 @@ def _of_judge(opened: OpenRun, judge: JudgeInfo, given: Sequence[tuple[Item, flo
             judge=judge.label,
             agreement=_agreement(scored, deltas[model]),
             arms={
-                arm: Estimate(**_fields(corrected_mean(*pair), pair[0], lowest=0.0))
+                arm: Estimate(**_fields(corrected_mean(*pair, clusters), pair[0], lowest=0.0))
                 for arm, pair in scored.items()
             },
             deltas=tested[model],
@@ -161,17 +173,11 @@ def _both(pairs: Mapping[str, tuple[Grid, Grid]]) -> Grid:
 
 def _reversals(found: HumanLabels, results: Sequence[Result]) -> Iterator[str]:
     """The verdicts stay the judges', so a reader must hear where people overturn one."""
-    judged = {
-        (one.model, one.judge, arm): own.significance for one in results for arm, own in one.per_arm.items()
-    }
-    for one in found.results:
-        for arm, delta in one.deltas.items():
-            tested = judged.get((one.model, one.judge, arm))
-            if tested and tested.significant and delta.estimate is not None:
-                agrees = delta.estimate * tested.direction > 0
-                if not (agrees and delta.significant):
-                    finding = "reverse" if delta.significant else "do not confirm"
-                    yield (
-                        f"{one.model}, {arm}: the human labels {finding} the effect that {one.judge} finds. "
-                        f"Corrected by them, Δ is {delta.estimate:+.1f} (95% CI {ends(delta.ci, '+.1f')})."
-                    )
+    for result in results:
+        for arm in result.per_arm:
+            if against := labels_against(found, result, arm):
+                finding, delta = against
+                yield (
+                    f"{result.model}, {arm}: the human labels {finding} the effect that {result.judge} finds. "
+                    f"Corrected by them, Δ is {delta.estimate:+.1f} (95% CI {ends(delta.ci, '+.1f')})."
+                )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from reports.figures import DASH, counted, ends, number, p_value, percent
 from reports.layout import CORRECTIONS, SIGNIFICANT, Table
 from reports.schemas.labels import Estimate, HumanLabels
+from stats.arrays import MIN_PAIRS
 from stats.ppi import FEWEST_LABELS
 
 
@@ -29,11 +30,15 @@ def label_tables(labels: HumanLabels | None, *, full: bool) -> Iterator[Table]:
             delta for other in labels.results if other.judge == one.judge for delta in other.deltas.values()
         ]
         note = "Corrected is what people would give on questions like these, by PPI++."
+        note += " The intervals allow for the clusters." if labels.by_cluster else ""
         note += "" if one.arms else " This judge's own figure is its win rate minus 50."
         if tested := sum(delta.p_adjusted is not None for delta in family):
             note += f" {CORRECTIONS[labels.correction]} over {counted(tested, 'contrast')}."
         if any(figure.estimate is None for figure in [*one.arms.values(), *one.deltas.values()]):
-            note += f" {DASH} means under {FEWEST_LABELS} labelled questions, or labels that do not vary."
+            few = f"{FEWEST_LABELS} labelled questions" + (
+                f" or {MIN_PAIRS} clusters" if labels.by_cluster else ""
+            )
+            note += f" {DASH} means under {few}, or labels that do not vary."
         yield Table(f"Corrected by human labels: {one.model}, judged by {one.judge}", header, rows, note)
 
 
@@ -62,10 +67,12 @@ def _agreement(labels: HumanLabels) -> Table:
         ]
         for one, found in ((one, one.agreement) for one in labels.results)
     ]
+    names = ", ".join(name or "an unnamed one" for name in labels.raters)
+    by = f" by {counted(len(labels.raters), 'rater')} ({names})" if len(labels.raters) > 1 else ""
     note = (
-        f"{labels.labelled:,} of {counted(labels.sampled, 'sampled answer')} labelled, on a scale of {labels.scale} "
-        "shown as 0 to 100. Bias is the judge's mean minus the labels'. Same winner is between an arm and the "
-        "baseline, where neither saw a tie."
+        f"{labels.labelled:,} of {counted(labels.sampled, 'sampled answer')} labelled{by}, on a scale of "
+        f"{labels.scale} shown as 0 to 100. Bias is the judge's mean minus the labels'. Same winner is "
+        "between an arm and the baseline, where neither saw a tie."
     )
     header = ["Model", "Judge", "n", "Bias", "Mean gap", "Spearman", "Kappa", "Same winner"]
     return Table("Agreement with human labels", header, rows, note, labels=2)

@@ -53,7 +53,8 @@ def sampled_answers(opened: OpenRun, labels: Labels) -> Iterator[tuple[str, Item
 
 def counting(labels: Iterable[Label]) -> dict[tuple[str, str], Label]:
     """By item and rater."""
-    return {(label.item, label.rater): label for label in labels}
+    last = {(label.item, label.rater): label for label in labels}
+    return {key: label for key, label in last.items() if not label.withdrawn}
 
 
 def _digest(*parts: object) -> str:

@@ -66,12 +66,15 @@ def length_tables(result: Result, *, adjusted: bool) -> Iterator[Table]:
     if all(scores.mean_chars is None for scores in result.per_arm.values()):
         return
     rows = [[arm, number(scores.mean_chars, ",.0f")] for arm, scores in result.per_arm.items()]
-    if not adjusted:
+    watched = any(
+        one.significance and one.significance.primary_test == "betting" for one in result.per_arm.values()
+    )
+    if watched or not adjusted:
         yield Table(
             f"Length: {result.model}",
             ["Arm", "Characters"],
             rows,
-            "`report --adjust-length` gives each Δ at equal length.",
+            "" if watched else "The command report --adjust-length gives each Δ at equal length.",
         )
         return
     for row, scores in zip(rows, result.per_arm.values(), strict=True):

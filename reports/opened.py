@@ -1,7 +1,5 @@
 """A run whose tables are read at most once, however many reports draw on them."""
 
-import hashlib
-import unicodedata
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +10,7 @@ from reports.columns import Columns, Mask, Scores, read_answers, read_judgements
 from reports.folder import RunFolder
 from reports.schemas.rows import ANSWERS, JUDGEMENTS
 from reports.schemas.run import JudgeInfo, Run
+from reports.stopping import wording
 from reports.tables import read_batches
 from reports.verdicts import gate_of
 
@@ -82,8 +81,7 @@ class OpenRun:
                 batch["question_id"].to_pylist(), batch["question"].to_pylist(), strict=True
             ):
                 if text and question not in found:
-                    plain = " ".join(unicodedata.normalize("NFC", text).split())
-                    found[question] = hashlib.blake2b(plain.encode(), digest_size=8).digest()
+                    found[question] = wording(text)
         return found
 
 

@@ -40,7 +40,7 @@ def why_no_plan(opened: OpenRun, judge: JudgeInfo) -> str | None:
     if len(opened.design.arms) < 2:
         return "the run has one arm, so there is no contrast"
     if opened.design.early_stop:
-        return "the run stopped early, so its size and its bills are not those of a whole grid"
+        return "the run used early stopping, so its size and its bills are not those of a whole grid"
     if opened.judgements.clusters is not None:
         return "the questions come in clusters, and the formulas would count them as independent"
     if judge.audit:

@@ -1,8 +1,9 @@
 """One plain sentence for each model and arm."""
 
+from reports.doubts import doubts, lead_of
 from reports.figures import counted, interval, p_value
 from reports.schemas.significance import Significance
-from reports.schemas.summary import Measure, Result, Summary, Verdict
+from reports.schemas.summary import Result, Summary, Verdict
 from stats.arrays import ALPHA, MIN_PAIRS
 
 
@@ -13,13 +14,8 @@ def sentences(summary: Summary) -> list[str]:
         results = {result.judge: result for result in summary.results if result.model == verdict.model}
         if results:
             subject = f"{verdict.arm} on {verdict.model}" if several_models else verdict.arm
-            said.append(f"{subject}: {_finding(verdict, results, summary.baseline)}.")
+            said.append(f"{subject}: {_finding(summary, verdict, results)}.")
     return said or [_level(result, summary.baseline) for result in summary.results]
-
-
-def lead_measure(voters: list[Measure]) -> Measure:
-    """The first judge that decides speaks for the rest; the strongest would overstate the effect."""
-    return ([m for m in voters if m.decisive] or [m for m in voters if m.p_vote is not None] or voters)[0]
 
 
 def _level(result: Result, arm: str) -> str:
@@ -29,7 +25,8 @@ def _level(result: Result, arm: str) -> str:
     return f"{arm}: {result.model} scores {scores.mean:.1f} under {result.judge}, on {counted(scores.n, 'question')}."
 
 
-def _finding(verdict: Verdict, results: dict[str, Result], baseline: str) -> str:
+def _finding(summary: Summary, verdict: Verdict, results: dict[str, Result]) -> str:
+    baseline = summary.baseline
     voters = [measure for measure in verdict.measures if measure.votes]
     if not voters:
         reasons = "; ".join(f"{judge}: {result.no_vote}" for judge, result in results.items())
@@ -40,9 +37,8 @@ def _finding(verdict: Verdict, results: dict[str, Result], baseline: str) -> str
         )
         return f"it depends on the judge: better than {baseline} under {better}, worse under {worse}"
 
-    lead = lead_measure(voters)
-    tested = results[lead.judge].per_arm[verdict.arm].significance
-    assert tested is not None
+    lead, _, tested = speaker = lead_of(summary, verdict)
+    buts = "".join(f", but {doubt.whole}" for doubt in doubts(summary, verdict.arm, speaker))
     under = f" under {lead.judge}" if len(results) > 1 else ""
     if tested.significant is None:
         return _untested(tested, baseline, under)
@@ -53,7 +49,7 @@ def _finding(verdict: Verdict, results: dict[str, Result], baseline: str) -> str
         measured = f"{tested.delta_mean:+.1f} points{under}, {evidence}{_why_not(tested)}"
         word = "practical" if tested.stopped == "equivalent" else "detectable"
         open_ends = f"; {tested.still_possible} is still possible" if tested.still_possible else ""
-        return f"no {word} difference from {baseline} ({measured}){open_ends}"
+        return f"no {word} difference from {baseline} ({measured}){open_ends}{buts}"
 
     word = "better" if tested.direction > 0 else "worse"
     finding = f"{word} than {baseline} by {abs(tested.delta_mean or 0):.1f} points{under} ({evidence})"
@@ -61,12 +57,7 @@ def _finding(verdict: Verdict, results: dict[str, Result], baseline: str) -> str
         finding += f"; significant under {sum(measure.decisive for measure in voters)} of {len(voters)} voting judges"
         if against := [measure.judge for measure in voters if measure.direction == -lead.direction]:
             finding += f", and leaning the other way under {', '.join(against)}"
-    low, high = tested.worst_case_lo, tested.worst_case_hi
-    if low is not None and high is not None and low <= 0 <= high:
-        finding += f", but only where both were scored: the missing scores could make it {interval(low, high, '+.1f')}"
-    if (fit := results[lead.judge].per_arm[verdict.arm].length_adjusted) and fit.goes_with_length:
-        finding += f", but between answers of equal length it is {fit.delta:+.1f}"
-    return finding
+    return finding + buts
 
 
 def _untested(tested: Significance, baseline: str, under: str) -> str:

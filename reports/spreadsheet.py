@@ -11,7 +11,7 @@ import orjson
 from reports.errors import FolderError
 from reports.folder import RunFolder
 from reports.opened import OpenRun
-from reports.schemas.rows import ANSWERS, JUDGEMENTS, TableKind
+from reports.schemas.rows import ANSWERS, JUDGEMENTS, STOPPED_COLUMN, TableKind
 from reports.schemas.significance import Significance
 from reports.schemas.summary import Summary
 from reports.tables import read_batches
@@ -60,8 +60,13 @@ def export_csv(opened: OpenRun, summary: Summary, out: RunFolder) -> list[Writte
     ]
     kinds = (ANSWERS, JUDGEMENTS) if opened.run.kind == "sweep" else (JUDGEMENTS,)
     tables: list[tuple[str, Sequence[str], Iterable[Sequence[object]]]] = [("results.csv", header, results)]
+    marks = {STOPPED_COLUMN: True} if opened.design.early_stop else {}
     tables += [
-        (kind.file_name.replace(".parquet", ".csv"), kind.row._fields, _rows(opened.folder, kind))
+        (
+            kind.file_name.replace(".parquet", ".csv"),
+            [*kind.row._fields, *marks],
+            ((*row, *marks.values()) for row in _rows(opened.folder, kind)),
+        )
         for kind in kinds
     ]
     for name, columns, _ in tables:

@@ -28,7 +28,7 @@ def summarise(opened: OpenRun) -> Summary:
     deltas: dict[tuple[str, str], Floats] = {}
     if run.kind != "gate":
         for judge in design.judges:
-            family = Family(design, judge)
+            family = Family(design, judge, opened.wordings if design.early_stop else {})
             by_judge += _results(opened, judge, family)
             comparisons += models_compared(opened, judge)
             deltas |= {(model, judge.label): of_model for model, of_model in family.deltas.items()}
@@ -43,7 +43,7 @@ def summarise(opened: OpenRun) -> Summary:
         agreement=agreements(deltas),
         comparisons=comparisons,
         saved=saving(design, opened.answers, opened.judgements)
-        if design.early_stop and opened.answers and run.status == "done"
+        if design.early_stop and not design.early_stop.late and opened.answers and run.status == "done"
         else None,
         human_labels=labels,
         adjusts_length=design.adjust_length,

@@ -38,7 +38,8 @@ def clustered_mean(values: Floats, clusters: Clusters) -> Estimate | None:
 
 
 def jackknifed(value: float, without_each: Floats, sizes: Floats, *, fitted: int) -> Estimate | None:
-    count = len(sizes)
+    """`sizes` are those of the clusters that the degrees of freedom come from."""
+    count = len(without_each)
     error = math.sqrt((count - 1) / count * float(((without_each - value) ** 2).sum()))
     if not error > 1e-9 * max(1.0, abs(value)):
         return None

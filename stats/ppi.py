@@ -5,11 +5,12 @@ apart; here one lies inside the other, and the best weight is then the slope of 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stats.arrays import Floats, Grid, question_means
+from stats.arrays import MIN_PAIRS, Floats, Grid, question_means
+from stats.clusters import Clusters, cluster_sums, jackknifed
 from stats.student import from_estimate, t_test
 
 FEWEST_LABELS = 10
@@ -30,8 +31,46 @@ class Corrected:
     labels_ci: tuple[float, float] | None = None  # from the labels alone
 
 
-def corrected_mean(judged: Grid, labels: Grid) -> Corrected:
+def corrected_mean(judged: Grid, labels: Grid, clusters: Clusters | None = None) -> Corrected:
     """Give scores, or deltas. A random sample of the questions has a label, each on one random seed."""
+    found = _as_independent(judged, labels)
+    return (
+        found if clusters is None or found.estimate is None else _by_cluster(found, judged, labels, clusters)
+    )
+
+
+def _by_cluster(found: Corrected, judged: Grid, labels: Grid, clusters: Clusters) -> Corrected:
+    """The leave-one-cluster-out jackknife's interval, where that is the wider.
+
+    The other stays as a floor, since the jackknife has no guard against a few coarse labels that all match.
+    """
+    assert found.estimate is not None and found.labels_mean is not None and found.ci and found.labels_ci
+    scored, paired = np.isfinite(judged), np.isfinite(judged) & np.isfinite(labels)
+    x, y = (np.where(paired, grid, 0).sum(axis=1) for grid in (judged, labels))
+    terms = (paired.sum(axis=1), x, y, x * x, x * y, scored.sum(axis=1), np.nansum(judged, axis=1))
+    sums = np.array([cluster_sums(np.asarray(term, dtype=np.float64), clusters) for term in terms])
+    sums = sums[:, sums[5] > 0]
+    if len(sizes := sums[0][sums[0] > 0]) < MIN_PAIRS:
+        return Corrected(found.labelled, found.judged)
+    n, sx, sy, sxx, sxy, cells, total = sums.sum(axis=1, keepdims=True) - sums
+    spread = sxx - sx * sx / n
+    slopes = np.divide(sxy - sx * sy / n, spread, out=np.zeros(len(n)), where=spread > 1e-9 * sxx).clip(0)
+    ours = jackknifed(found.estimate, sy / n + slopes * (total / cells - sx / n), sizes, fitted=1)
+    if alone := jackknifed(found.labels_mean, sy / n, sizes, fitted=1):
+        found = replace(found, labels_ci=max(found.labels_ci, alone.ci, key=_width))
+    assert found.ci
+    return (
+        replace(found, ci=ours.ci, p_value=ours.p_value)
+        if ours and _width(ours.ci) > _width(found.ci)
+        else found
+    )
+
+
+def _width(ci: tuple[float, float]) -> float:
+    return ci[1] - ci[0]
+
+
+def _as_independent(judged: Grid, labels: Grid) -> Corrected:
     paired = np.isfinite(judged) & np.isfinite(labels)
     if (paired.sum(axis=1) > 1).any():
         raise ValueError("expected at most one label per question")

@@ -35,9 +35,8 @@ def run(options: Namespace) -> Exit:
     for row in rows:
         by_judge[row.judge].append(row)
     stored = _stored_design(options.file)
-    if stored and (stored.early_stop or any(judge.audit for judge in stored.judges)):
+    if stored and any(judge.audit for judge in stored.judges):
         problem = "it holds a cascade's scores, which are only right with their audit."
-        problem = "its run stopped early, so it needs the sequential test." if stored.early_stop else problem
         raise ConfigError(str(options.file), problem, f"Use `report {options.file.parent}` instead.")
     if stored and all(judge.scale == "pairwise" for judge in stored.judges):
         arms.append(stored.baseline)  # it has no rows of its own

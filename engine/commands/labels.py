@@ -7,15 +7,22 @@ from argparse import Namespace
 from engine.commands.output import print_json
 from engine.errors import ConfigError, Exit
 from engine.inputs.runs import finished_run
-from engine.labels.filled import with_sheets
+from engine.labels.filled import Sheets, with_sheets
 from engine.labels.scale import Scale, parse_scale
-from engine.labels.sheet import CELL_CHARACTERS, check_new_sheet, sheet_rows, write_sheet
+from engine.labels.sheet import CELL_CHARACTERS, cells_of, check_new_sheet, sheet_rows, write_sheet
 from engine.options.steering import DEFAULT_SAMPLE
 from reports.figures import counted
 from reports.folder import RunFolder
 from reports.human_labels import human_labels
 from reports.label_layout import label_tables
-from reports.label_sample import LABELS_FILE, drawing_order, drawn_seed, read_labels, sampled_answers
+from reports.label_sample import (
+    LABELS_FILE,
+    counting,
+    drawing_order,
+    drawn_seed,
+    read_labels,
+    sampled_answers,
+)
 from reports.layout import Section
 from reports.opened import OpenRun
 from reports.rebuild import rebuild_reports
@@ -41,7 +48,7 @@ def run(options: Namespace) -> Exit:
         if opened.design.early_stop:  # before anyone spends time on a sheet
             fix = "Run its command with early_stop.enabled=false: that buys only the rest."
             raise ConfigError(
-                opened.name, "it stopped early, so labels of it would give no valid interval.", fix
+                opened.name, "it used early stopping, so labels of it would give no valid interval.", fix
             )
         (_export if options.action == "export" else _import)(opened, read_labels(folder), options)
     return Exit.DONE
@@ -66,7 +73,7 @@ def _export(opened: OpenRun, stored: Labels | None, options: Namespace) -> None:
         update={"sample": _sample(opened, stored, options), "scale": scale and scale.name}
     )
     found = list(sampled_answers(opened, grown))
-    done = stored.items.keys() if options.only_new else {label.item for label in stored.labels}
+    done = stored.items.keys() if options.only_new else {item for item, _ in counting(stored.labels)}
     wanted = {name: row for name, _, row in found if name not in done}
     if not found:
         raise ConfigError(opened.name, "no question of the sample has an answer.", "Finish the run first.")
@@ -150,14 +157,21 @@ def _import(opened: OpenRun, stored: Labels | None, options: Namespace) -> None:
         raise ConfigError(
             "--scale", "the labels' scale is not known.", "Add it: --scale 1-5, or --scale pass/fail."
         )
-    grown = with_sheets(stored, options.sheets, scale, options.rater or "", replace=options.replace)
+    shown = {name: cells_of(name, row, None) for name, _, row in sampled_answers(opened, stored)}
+    grown = with_sheets(
+        stored, Sheets(options.sheets, scale, options.rater or "", shown), replace=options.replace
+    )
     opened.folder.write_record(LABELS_FILE, grown)
     summary = rebuild_reports(opened.folder, opened.run)
     if options.json:
         print_json(summary)
         return
     found, warnings = human_labels(opened, summary.results)
-    added = counted(len(grown.labels) - len(stored.labels), "new label")
+    new = grown.labels[len(stored.labels) :]
+    withdrawn = sum(label.withdrawn for label in new)
+    added = counted(len(new) - withdrawn, "new label") + (
+        f", and {withdrawn:,} withdrawn" if withdrawn else ""
+    )
     lines = [f"{added}. The full tables are in {opened.folder.path / 'report.html'}."]
     print_page(lines, warnings, [Section("Human labels", [*label_tables(found, full=False)])])
 

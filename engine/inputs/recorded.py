@@ -11,16 +11,18 @@ from engine.inputs.columns import Columns
 from engine.inputs.dokimi import Imported, dokimi_if_any
 from engine.inputs.dokimi_rows import NOT_STORED
 from engine.inputs.questions import QUESTION_COLUMNS, QuestionSet, digest_of, question_from
+from engine.inputs.stopped import from_a_stopped_run
 from engine.inputs.table import Row, Table
 from engine.judges.stored import StoredJudge
 from engine.question import Question
+from reports.schemas.rows import STOPPED_COLUMN
 
 _COLUMNS = {
     **QUESTION_COLUMNS,
     "reference": tuple(name for name in QUESTION_COLUMNS["reference"] if name != "answer"),
     **{field: (field,) for field in ("arm", "answer", "model", "seed", "status")},
     # As a run writes them.
-    **{field: (field,) for field in ("cut_off", "earlier_questions", "earlier_answers")},
+    **{field: (field,) for field in ("cut_off", "earlier_questions", "earlier_answers", STOPPED_COLUMN)},
 }
 _IN_WORDS = {"turns": "question text", "references": "reference"}
 
@@ -43,6 +45,7 @@ class RecordedAnswers:
     answers: Mapping[AnswerKey, RecordedAnswer]  # a grid with gaps has no key for them
     baseline: str | None = None  # where the file names one
     stored: StoredJudge | None = None
+    stopped: bool = False  # by early stopping
 
 
 def load_recorded(path: Path, columns: Mapping[str, str]) -> RecordedAnswers:
@@ -82,6 +85,7 @@ def load_recorded(path: Path, columns: Mapping[str, str]) -> RecordedAnswers:
         arms=tuple(dict.fromkeys(key[1] for key in answers)),
         seeds=tuple(dict.fromkeys(key[2] for key in answers)),
         answers=answers,
+        stopped=from_a_stopped_run(table),
     )
 
 

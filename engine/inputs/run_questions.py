@@ -21,6 +21,10 @@ def questions_of_run(path: Path) -> QuestionSet:
     if not answers.is_file():
         problem = f"{path} is a folder, and holds no finished run."
         raise ConfigError("questions", problem, "Name a file of questions, or the `out` of a sweep.")
-    asked = load_recorded(answers, {}).questions
+    recorded = load_recorded(answers, {})
+    asked = recorded.questions
+    if recorded.stopped:
+        note = f"{path} used early stopping, so it holds only the {len(asked.questions):,} questions that it asked."
+        asked = replace(asked, notes=(*asked.notes, note))
     # The table's rows are in the order of arrival, which `limit` must not depend on.
     return replace(asked, questions=tuple(sorted(asked.questions, key=lambda question: question.id)))

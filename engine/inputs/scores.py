@@ -8,11 +8,13 @@ from engine.errors import ConfigError
 from engine.inputs.columns import Columns
 from engine.inputs.dokimi import dokimi_if_any
 from engine.inputs.questions import QUESTION_COLUMNS, cluster_of
+from engine.inputs.stopped import from_a_stopped_run, stopped_error
 from engine.inputs.table import Row, Table
+from reports.schemas.rows import STOPPED_COLUMN
 
 _COLUMNS = {
     "question_id": QUESTION_COLUMNS["id"],
-    **{field: (field,) for field in ("arm", "score", "model", "judge", "seed", "status")},
+    **{field: (field,) for field in ("arm", "score", "model", "judge", "seed", "status", STOPPED_COLUMN)},
     "cluster": QUESTION_COLUMNS["cluster"],
 }
 _WORDS: dict[str, float | None] = {
@@ -47,7 +49,10 @@ def load_scores(path: Path) -> list[ScoreRow]:
     scores = []
     clusters: dict[str, str] = {}
     places: dict[tuple[str, str, str, str, int], str] = {}
-    for row in Table(path, Columns(_COLUMNS, ["question_id", "arm", "score"]), key="analyze"):
+    table = Table(path, Columns(_COLUMNS, ["question_id", "arm", "score"]), key="analyze")
+    if from_a_stopped_run(table):
+        raise stopped_error(path, "Use `report` on that run's folder.")
+    for row in table:
         key = question_id, model, judge, arm, seed = (
             row.label("question_id"),
             row.name("model", "model"),

@@ -1,31 +1,109 @@
 """Reading filled sheets into a run's labels."""
 
+import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from engine.errors import ConfigError
 from engine.inputs.columns import Columns
 from engine.inputs.table import Row, Table
-from engine.labels.scale import Scale
+from engine.labels.scale import Scale, is_wording_of_a_scale
+from engine.labels.sheet import CELL_CHARACTERS
 from engine.record import now
 from reports.label_sample import counting
 from reports.schemas.labels import Label, Labels
 
-_COLUMNS = {"id": ("id",), "label": ("label",), "rater": ("rater",)}
-_SKIPPED = ("", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "skip")
+_TEXTS = ("question", "answer")
+_COLUMNS = {name: (name,) for name in ("id", "label", "rater", "scale", *_TEXTS)}
+_SKIPPED = ("-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "skip")
+
+Key = tuple[str, str]  # an item and a rater
 
 
-def with_sheets(stored: Labels, sheets: Sequence[Path], scale: Scale, rater: str, *, replace: bool) -> Labels:
+class Sheets:
+    """`shown` has the cells that were exported, by id."""
+
+    def __init__(
+        self, paths: Sequence[Path], scale: Scale, rater: str, shown: Mapping[str, Mapping[str, str]]
+    ) -> None:
+        self.scale, self._paths, self._rater = scale, paths, rater
+        self.skipped: set[Key] = set()  # in so many words, and not just left empty
+        self._shown = {
+            name: {column: _gist(cells[column]) for column in _TEXTS} for name, cells in shown.items()
+        }
+        self._gists = {column: {cells[column] for cells in self._shown.values()} for column in _TEXTS}
+
+    def labels(self, stored: Labels) -> Iterator[tuple[Row, Label]]:
+        imported_at = now()
+        for sheet in self._paths:
+            filled = False
+            for row in Table(sheet, Columns(_COLUMNS, ["id", "label"]), key="labels import"):
+                text, name = row.text("label").strip(), row.text("id").strip().casefold()
+                who = unicodedata.normalize(
+                    "NFKC", row.text("rater").strip() or self._rater.strip()
+                ).casefold()
+                if text.casefold() in _SKIPPED:
+                    self.skipped.add((name, who))
+                elif text:
+                    self._check_id(row, name, stored)
+                    score, filled = self._score(row, text, stored), True
+                    yield (
+                        row,
+                        Label(
+                            item=name,
+                            rater=who,
+                            text=text,
+                            score=score,
+                            sheet=sheet.name,
+                            imported_at=imported_at,
+                        ),
+                    )
+            if not (filled or self.skipped & counting(stored.labels).keys()):
+                raise ConfigError(str(sheet), "Its column 'label' is empty.", "Fill it in and save the file.")
+
+    def _check_id(self, row: Row, name: str, stored: Labels) -> None:
+        if name not in stored.items:
+            problem = (
+                f"No sheet of this run has the id {name[:60]!r}." if name else "It has a label, and no id."
+            )
+            fix = (
+                "Name the run that the sheet came from, leave the ids as they are, and remove rows of totals."
+            )
+            raise row.error(problem, fix)
+        # Spreadsheets and people change text in many ways, but never into that of another row.
+        for column, own in self._shown.get(name, {}).items():
+            if (gist := _gist(row.text(column))) and gist != own and gist in self._gists[column]:
+                raise row.error(
+                    f"Its {column} is not that of the id {name}, but another row's.",
+                    "Some columns were sorted or moved without the rest. Put each id back beside its own answer.",
+                )
+
+    def _score(self, row: Row, text: str, stored: Labels) -> float:
+        asked = row.text("scale").strip()
+        # A change of the scale of labels that are in already takes --replace, and so is meant.
+        if is_wording_of_a_scale(asked) and asked != self.scale.wanted and not stored.labels:
+            raise row.error(
+                f"It asks for {asked}, and the scale of this import is {self.scale.name}.",
+                f"Correct --scale. If people did label on {self.scale.name}, delete the sheet's column `scale`.",
+            )
+        if (score := self.scale.score(text)) is None:
+            fix = "Correct it, or leave it empty. If the scale is another, give it with --scale."
+            raise row.error(f"The label {text[:60]!r} is not {self.scale.wanted}.", fix)
+        return score
+
+
+def with_sheets(stored: Labels, sheets: Sheets, *, replace: bool) -> Labels:
     """All of the sheets' labels, or an error and none of them."""
     earlier = counting(stored.labels)
-    given = [found for sheet in sheets for found in _labels(sheet, stored, scale, rater)]
-    replaced = counting(label for _, label in given if replace)
-    if stored.scale != scale.name and earlier.keys() - replaced.keys():
+    given = list(sheets.labels(stored))
+    replaced = {*counting(label for _, label in given), *sheets.skipped} if replace else set()
+    if stored.scale != sheets.scale.name and earlier.keys() - replaced:
         fix = "To change the scale, import all of their sheets again in one command, with --replace."
         raise ConfigError("--scale", f"the earlier labels are on a scale of {stored.scale}.", fix)
-    read: dict[tuple[str, str], Label] = {}
-    places: dict[tuple[str, str], str] = {}
+    read: dict[Key, Label] = {}
+    places: dict[Key, str] = {}
     for row, label in given:
         key = label.item, label.rater
         if key in read and read[key].score != label.score:
@@ -40,31 +118,29 @@ def with_sheets(stored: Labels, sheets: Sequence[Path], scale: Scale, rater: str
             )
         read[key], places[key] = label, f"{row.table.path}, {row.place}"
     new = [label for key, label in read.items() if key not in earlier or earlier[key].score != label.score]
-    return stored.model_copy(update={"scale": scale.name, "labels": [*stored.labels, *new]})
+    _refuse_a_second_name(new, earlier)
+    taken_back = sorted(replaced & earlier.keys() - read.keys())
+    new += [earlier[key].model_copy(update={"withdrawn": True, "imported_at": now()}) for key in taken_back]
+    return stored.model_copy(update={"scale": sheets.scale.name, "labels": [*stored.labels, *new]})
 
 
-def _labels(sheet: Path, stored: Labels, scale: Scale, rater: str) -> Iterator[tuple[Row, Label]]:
-    imported_at, filled = now(), False
-    for row in Table(sheet, Columns(_COLUMNS, ["id", "label"]), key="labels import"):
-        text, name = row.text("label").strip(), row.text("id").strip().casefold()
-        if text.casefold() in _SKIPPED:
-            continue
-        if name not in stored.items:
-            problem = (
-                f"No sheet of this run has the id {name[:60]!r}." if name else "It has a label, and no id."
-            )
-            fix = (
-                "Name the run that the sheet came from, leave the ids as they are, and remove rows of totals."
-            )
-            raise row.error(problem, fix)
-        if (score := scale.score(text)) is None:
-            fix = "Correct it, or leave it empty. If the scale is another, give it with --scale."
-            raise row.error(f"The label {text[:60]!r} is not {scale.wanted}.", fix)
-        who = unicodedata.normalize("NFKC", row.text("rater").strip() or rater.strip()).casefold()
-        filled = True
-        yield (
-            row,
-            Label(item=name, rater=who, text=text, score=score, sheet=sheet.name, imported_at=imported_at),
-        )
-    if not filled:
-        raise ConfigError(str(sheet), "Its column 'label' is empty.", "Fill it in and save the file.")
+def _refuse_a_second_name(new: Sequence[Label], earlier: Mapping[Key, Label]) -> None:
+    """One sheet, imported with --rater and without, would count its person twice."""
+    known: dict[tuple[str, str], set[tuple[str, float]]] = defaultdict(set)
+    added: dict[tuple[str, str], set[tuple[str, float]]] = defaultdict(set)
+    for by_sheet, labels in ((known, earlier.values()), (added, new)):
+        for label in labels:
+            by_sheet[label.sheet, label.rater].add((label.item, label.score))
+    for (sheet, rater), scores in added.items():
+        for (same, other), before in known.items():
+            if same == sheet and bool(rater) != bool(other) and before <= scores:
+                was = f"with --rater {other}" if other else "without --rater"
+                raise ConfigError(
+                    sheet,
+                    f"these labels were imported {was}.",
+                    "Import it that way again. If it is another person's, rename it.",
+                )
+
+
+def _gist(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text[: CELL_CHARACTERS // 2].casefold())[: CELL_CHARACTERS // 8]

@@ -41,6 +41,11 @@ class Scale:
         return 100 * (value - self.low) / (self.high - self.low) if fits else None
 
 
+def is_wording_of_a_scale(text: str) -> bool:
+    """As `Scale.wanted` gives it, and not something of the user's."""
+    return bool(re.fullmatch(r"pass or fail|a number from \S+ \(worst\) to \S+ \(best\)", text))
+
+
 def parse_scale(text: str) -> Scale:
     plain = text.strip().casefold()
     if re.fullmatch(r"pass\s*[/_-]?\s*fail|yes/no", plain):

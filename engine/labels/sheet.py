@@ -19,12 +19,13 @@ from reports.spreadsheet import csv_text
 # Excel's cell holds 32,767 UTF-16 units. This many characters fit even if each takes two.
 CELL_CHARACTERS = 16_000
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel would show _x0041_ as A
 _WIDTHS = {"id": 16, "question": 50, "reference": 35, "answer": 100, "label": 10, "scale": 18, "note": 30}
 
 
 def sheet_rows(answers: Mapping[str, Mapping[str, Any]], scale: Scale | None) -> list[list[str]]:
     """The header, then a row for each id. The ids are digests, so their order is a shuffle."""
-    cells = [_cells(name, answers[name], scale) for name in sorted(answers)]
+    cells = [cells_of(name, answers[name], scale) for name in sorted(answers)]
     spans = {column: max(-(-len(row[column]) // CELL_CHARACTERS) for row in cells) for column in _WIDTHS}
     spans |= {"label": 1, "note": 1}
     parts = [(column, part) for column, span in spans.items() for part in range(span)]
@@ -37,7 +38,7 @@ def sheet_rows(answers: Mapping[str, Mapping[str, Any]], scale: Scale | None) ->
     ]
 
 
-def _cells(name: str, row: Mapping[str, Any], scale: Scale | None) -> dict[str, str]:
+def cells_of(name: str, row: Mapping[str, Any], scale: Scale | None) -> dict[str, str]:
     question = row["question"]
     if earlier := row["earlier_questions"]:
         last = question.removeprefix("\n\n".join([*earlier, ""]))
@@ -91,7 +92,7 @@ def _workbook(rows: list[list[str]]) -> bytes:
     sheet.title, sheet.freeze_panes = "Labels", "A2"
     for number, row in enumerate(rows, 1):
         for column, text in enumerate(row, 1):
-            cell = sheet.cell(number, column, _NOT_XML.sub("\ufffd", text) or None)
+            cell = sheet.cell(number, column, _ESCAPE.sub("_x005F_", _NOT_XML.sub("\ufffd", text)) or None)
             cell.alignment = wrapped
             if text:  # never a formula or an error value, even after someone enters the cell
                 cell.data_type, cell.quotePrefix = "s", True

@@ -73,5 +73,7 @@ def check_early_stop(
     ):
         if misfit:
             raise ConfigError("early_stop.enabled", problem, f"{fix}, or leave early stopping off.")
+    if silent := [judge.label for judge, own in zip(judges, config.judges, strict=False) if not own.vote]:
+        yield f"Arms also run until their contrasts stop under {', '.join(silent)}, though that gives no vote."
     if len(questions) < _WORTH_STOPPING:
         yield f"With {len(questions)} questions, early stopping saves little, and finds less than the usual test."

@@ -47,6 +47,7 @@ class Grid:
     stored: StoredJudge | None = None
     recipe: Recipe | None = None
     bench: Bench | None = None
+    stopped: bool = False  # recorded answers of a run that used early stopping
 
 
 def load_grid(config: Config, providers: Providers) -> Grid:
@@ -115,4 +116,5 @@ def _recorded_grid(config: Config, path: str) -> Grid:
         notes,
         recorded.baseline,
         recorded.stored,
+        stopped=recorded.stopped,
     )

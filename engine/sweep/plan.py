@@ -1,5 +1,6 @@
 """Everything that a sweep needs, read and checked before Ray starts or money is spent."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -16,6 +17,7 @@ from engine.generation.recipe import Recipe
 from engine.inputs.paths import user_path
 from engine.inputs.questions import digest_of
 from engine.inputs.recorded import AnswerKey, RecordedAnswer
+from engine.inputs.stopped import stopped_error
 from engine.judges.build import build_judge
 from engine.judges.checklist import ChecklistJudge
 from engine.judges.judge import Judge
@@ -27,6 +29,7 @@ from engine.sweep.checks import check_agents, check_early_stop, refuse_clashes, 
 from engine.sweep.grid import Answerer, load_grid
 from engine.tasks.bench import Bench
 from reports.schemas.run import ArmInfo, Design, EarlyStop, ModelInfo
+from reports.stopping import wording
 
 _FRAME_BYTES = 200  # what the template and the roles add to a prompt
 # A usual call and its result. Their worst case, over many turns, would fit in no budget.
@@ -87,11 +90,18 @@ class Plan:
     @property
     def early_stop(self) -> EarlyStop | None:
         settings = self.config.early_stop
+        return self.stopping_rule(settings.seed, settings.margin) if settings.enabled else None
+
+    def stopping_rule(self, seed: int, margin: float | None) -> EarlyStop:
         # Enough for a stop to hold both in its judge's table and in the vote across the judges.
         shares = max(len(self.models) * (len(self.arms) - 1), len(self.judges))
-        return (
-            EarlyStop(seed=settings.seed, margin=settings.margin, shares=shares) if settings.enabled else None
+        repeated = sorted(
+            name.hex() for name, count in Counter(self.wordings().values()).items() if count > 1
         )
+        return EarlyStop(seed=seed, margin=margin, shares=shares, by_wording=True, repeated=repeated)
+
+    def wordings(self) -> dict[str, bytes]:
+        return {question.id: wording(question.text) for question in self.questions}
 
     def arms_judged_by(self, judge: Judge) -> list[Arm]:
         return [arm for arm in self.arms if judge.scale != "pairwise" or arm is not self.baseline]
@@ -185,6 +195,8 @@ def make_plan(config: Config, *, gate_only: bool = False) -> Plan:
         refuse_misfit(judge, f"judges[{index}]", grid, gate_only=gate_only)
         notes += check_questions(judge, f"judges[{index}]", questions)
     notes += check_agents(grid, questions, providers)
+    if grid.stopped and not gate_only:
+        raise stopped_error(config.answers or "", "Add the judge to that run's own command.")
     notes += check_early_stop(config, grid, judges, questions)
     notes += kinship_notes(
         judges, [model.request.model if model.request else model.label for model in grid.models]

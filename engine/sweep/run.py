@@ -20,6 +20,7 @@ from engine.sweep.places import Places
 from engine.sweep.plan import Plan
 from engine.sweep.progress import Progress
 from engine.sweep.stages import ModelStages, Tables
+from engine.sweep.stop_history import StopHistory
 from reports.console import say
 from reports.folder import RunFolder
 from reports.schemas.gate import Gate
@@ -46,6 +47,10 @@ async def _run(plan: Plan, folder: RunFolder, journal: Journal, calls_before: in
             f"Changed since the last run: {', '.join(places.changed)}. Calls that differ are bought again.",
             stream=sys.stderr,
         )
+    history = StopHistory(plan, journal)
+    peeking = [] if plan.gate_only else history.begin()
+    for warning in peeking:
+        say(f"warning: {warning}", style="yellow", stream=sys.stderr)
     async with hosted_driver(plan.config, plan.providers, journal, places.shared_names) as driver:
         await probe_seats(driver, *to_probe(plan))
         secrets = [endpoint.api_key for endpoint in driver.endpoints.values()]
@@ -57,7 +62,7 @@ async def _run(plan: Plan, folder: RunFolder, journal: Journal, calls_before: in
             config=without_secrets(plan.config.model_dump(mode="json"), secrets),
             working_folder=str(Path.cwd()),
             versions=versions(),
-            notes=plan.notes,
+            notes=[*plan.notes, *peeking],
         )
         arms = {arm.label: driver.share(arm) for arm in plan.arms}
         bench = driver.share(plan.bench) if plan.bench else None
@@ -77,7 +82,8 @@ async def _run(plan: Plan, folder: RunFolder, journal: Journal, calls_before: in
     )
     status = "interrupted" if driver.interrupted else "stopped" if reasons else "done"
     ending = {"status": status, "stop_reasons": reasons, "ended_at": now(), "spent": spent, "gates": gates}
-    return run.model_copy(update=ending)
+    run = run.model_copy(update=ending)
+    return run if plan.gate_only else history.end(run)
 
 
 def to_probe(plan: Plan) -> tuple[list[Seat], list[Check]]:
@@ -97,7 +103,7 @@ async def _run_grid(plan: Plan, driver: Driver, models: list[Answering], folder:
         tables = Tables(answers, judgements, folder.path)
         progress = Progress(driver, rows, lambda: answers.count + judgements.count)
         if rule := plan.early_stop:
-            order = question_order([question.id for question in plan.questions], rule)
+            order = question_order([question.id for question in plan.questions], plan.wordings(), rule)
         else:
             order = unfinished_first(models[0].places.questions, driver.journal)
         return await _watched(driver, progress, (ModelStages(model, tables, order).run() for model in models))

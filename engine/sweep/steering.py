@@ -18,6 +18,7 @@ from stats.arrays import TIE
 Wanted = Mapping[str, Sequence[str]]  # the arms that each judge scores
 
 _AHEAD_ONE_IN = 10  # a long run may get this much further ahead, so as to keep its quota busy
+_HOPELESS = 50  # an arm with no score on so many first questions no longer keeps the baseline going
 
 
 class Steering:
@@ -73,6 +74,7 @@ class _Watch:
         self.judge, self.arm = judge, arm
         self._sequence = sequence_for(judge.scale, rule)
         self.stopped_after: int | None = None  # this many questions
+        self._unpaired = 0
 
     def read(self, scores: Mapping[tuple[str, str], list[float]], baseline: str, count: int) -> None:
         own = scores.get((self.judge.label, self.arm))
@@ -80,3 +82,6 @@ class _Watch:
         if own and base and self.stopped_after is None:
             self._sequence.add(fmean(own) - fmean(base))
             self.stopped_after = count if self._sequence.outcome else None
+        elif base and not self._sequence.n and self.stopped_after is None:
+            self._unpaired += 1
+            self.stopped_after = count if self._unpaired == _HOPELESS else None

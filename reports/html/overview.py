@@ -3,16 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from reports.doubts import doubts, lead_of
 from reports.figures import DASH, counted, dollars, p_value
 from reports.html.charts import Bar, tested_bar
 from reports.layout import SCALES, unbilled
 from reports.opened import PARTIAL, result_cautions
 from reports.schemas.run import Run
 from reports.schemas.summary import Result, Summary, Verdict
-from reports.sentences import lead_measure, sentences
+from reports.sentences import sentences
 from reports.verdicts import gate_of
 
 HELPED, HURT, NO_EFFECT, UNTESTED = "Helped", "Hurt", "No detectable effect", "Not tested"
+EQUIVALENT = "No practical effect"
 _MOST_NAMED = 3
 
 
@@ -68,14 +70,11 @@ def _finding(run: Run, summary: Summary, verdict: Verdict, sentence: str) -> Fin
     if split or not voters:
         word = "Depends on the judge" if split else "No valid judge"
         return Finding(word, Bar(verdict.arm, verdict.model, None, None, "warn"), [sentence], [], sentence)
-    lead = lead_measure(voters)
-    result = next(one for one in summary.results if (one.model, one.judge) == (verdict.model, lead.judge))
-    tested = result.per_arm[verdict.arm].significance
-    assert tested is not None
+    lead, result, tested = speaker = lead_of(summary, verdict)
     word = (
         UNTESTED
         if tested.significant is None
-        else NO_EFFECT
+        else (EQUIVALENT if tested.stopped == "equivalent" else NO_EFFECT)
         if not lead.decisive
         else HELPED
         if lead.direction > 0
@@ -86,18 +85,14 @@ def _finding(run: Run, summary: Summary, verdict: Verdict, sentence: str) -> Fin
         counted(tested.n, "question"),
         f"{lead.judge}, {SCALES[result.scale]}",
     ]
-    if word == NO_EFFECT and tested.still_possible:
+    if word in (NO_EFFECT, EQUIVALENT) and tested.still_possible:
         evidence.insert(0, f"{tested.still_possible} is still possible")
     if len(voters) > 1:
         evidence.append(f"significant under {sum(one.decisive for one in voters)} of {len(voters)} judges")
     cautions = _cautions(run, result)
     if lead.decisive and any(one.direction == -lead.direction for one in voters):
         cautions.append("another judge leans the other way")
-    low, high = tested.worst_case_lo, tested.worst_case_hi
-    if lead.decisive and low is not None and high is not None and low <= 0 <= high:
-        cautions.append("missing scores could reverse it")
-    if (fit := result.per_arm[verdict.arm].length_adjusted) and fit.goes_with_length:
-        cautions.append("it goes with length")
+    cautions += [doubt.brief for doubt in doubts(summary, verdict.arm, speaker)]
     bar = tested_bar(verdict.arm, verdict.model, tested.model_copy(update={"significant": lead.decisive}))
     return Finding(word, bar, evidence, cautions, sentence)
 
@@ -123,7 +118,9 @@ def answer(run: Run, found: list[Finding]) -> str:
             ]
     if said:
         return "; ".join(said) + "."
-    words = {one.word for one in found}
+    if all(one.word == EQUIVALENT for one in found):
+        return f"No practical difference from {run.design.baseline}."
+    words = {NO_EFFECT if one.word == EQUIVALENT else one.word for one in found}
     if words <= {NO_EFFECT, UNTESTED}:
         return (
             f"No detectable difference from {run.design.baseline}."

@@ -24,6 +24,7 @@ class Label(Record):
     score: Annotated[float, Field(ge=0, le=100)]
     sheet: str
     imported_at: str
+    withdrawn: bool = False  # a repeat of the rater's last label, which takes it back
 
 
 class Labels(Record):
@@ -78,4 +79,6 @@ class HumanLabels(Record):
     sampled: int  # answers
     labelled: int
     stale: int  # labelled answers that have since changed or gone
+    raters: list[str] = []  # an unnamed one is empty
+    by_cluster: bool = False
     results: list[Labelled]

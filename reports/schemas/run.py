@@ -52,6 +52,9 @@ class EarlyStop(Record):
     seed: int  # of the order of the questions
     margin: float | None
     shares: int  # into which the 5% of error is divided
+    by_wording: bool = False  # questions are ordered by their text, and else by their id
+    repeated: list[str] = []  # digests of the wordings that several questions have, which go by their id
+    late: bool = False  # the folder had been run without it
 
 
 class Design(Record):

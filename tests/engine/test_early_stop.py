@@ -112,14 +112,60 @@ def test_a_stopped_run_is_refused_a_fixed_sample_test_until_it_is_finished(proje
     project.sweep(sim, ON)
     bought = len(sim.seen)
     shutil.copytree("run", "copy")
+    project.main("export", "run", "--out", "csv")
+    rejudge = [
+        one
+        for one in project.arguments(sim, "out=x")
+        if not one.startswith(("questions=", "models=", "arms="))
+    ]
     for command in (
+        ("analyze", "csv/judgements.csv", "--out", "x"),
+        (*rejudge, "answers=csv/answers.csv"),
+        (*rejudge, "answers=run/answers.parquet"),
         ("compare", "run", "copy", "--pool-replicates"),
         ("power", "run"),
         ("analyze", "run/judgements.parquet", "--out", "x"),
     ):
         refused = project.main(*command)
         assert refused.code == 2 and "early" in refused.stderr
+    unfinished = project.sweep(sim, *PRICES, "budget_usd=0.001")
+    assert (unfinished.code, unfinished.arm("skill:lift")["significance"]["primary_test"]) == (3, "betting")
     assert project.sweep(sim).arm("skill:lift")["significance"]["n"] == 150 and bought < len(sim.seen) == 602
+    again = project.sweep(sim, ON, "early_stop.seed=1")
+    assert again.summary["saved"] is None and "is peeking" in again.stderr
+
+
+def test_new_ids_change_neither_the_stop_nor_the_bill_and_repeats_stay_apart(project):
+    texts = [f"Q{n}: how?" for n in range(150)]
+    with Simulator(script=noisy({"manual": 20})) as sim:
+        project.table("questions.csv", [{"question": text} for text in texts])
+        first = project.sweep(sim, ON).arm("skill:lift")["significance"]
+        project.table("questions.csv", [{"question": text} for text in reversed(texts)])
+        second = project.sweep(sim, ON)
+        assert (second.arm("skill:lift")["significance"], second.run["spent"]["new_calls"]) == (first, 0)
+        project.table("questions.csv", [{"question": text} for text in texts[:3] * 60])
+        repeated = project.sweep(sim, ON, "early_stop.ahead=2")
+    assert len({row["question"] for row in repeated.answers}) == 3
+    assert asked(repeated)["baseline"] <= repeated.arm("skill:lift")["significance"]["n"] + 8
+
+
+def test_an_arm_that_always_fails_keeps_nothing_going_and_equivalence_names_what_is_missing(project):
+    project.questions(500)
+    for name in ("dead", "flaky"):
+        project.write(f"{name}.md", f"Be {name}.")
+    script = noisy({}, spread=1)
+
+    def failing(seen):
+        flaky = "Be flaky" in seen.prompt and int(QUESTION_NUMBER.search(seen.prompt)[1]) % 3 == 0
+        return Fail(400) if flaky or "Be dead" in seen.prompt else script(seen)
+
+    with Simulator(script=failing) as sim:
+        outcome = project.sweep(
+            sim, ON, "early_stop.margin=10", "arms=[baseline,skill:dead.md,skill:flaky.md]"
+        )
+    assert asked(outcome)["skill:dead"] == 70 and asked(outcome)["baseline"] < 150
+    (said,) = [line for line in outcome.stdout.splitlines() if "no practical difference" in line]
+    assert "the missing scores could make it" in said
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,7 @@ def test_labels_correct_a_biased_judge_in_every_report_and_after_a_rebuild(proje
         *((again.folder / name).read_text() for name in ("report.md", "report.html")),
     ):
         assert "Corrected by human labels" in shown
+    assert "but human labels do not confirm it" in again.stdout
     assert project.main("baseline", "save", "run", "--name", "v1").code == 0
     (kept,) = set(project.path.rglob("labels.json")) - {again.folder / "labels.json"}
     assert kept.read_text() == (again.folder / "labels.json").read_text()
@@ -272,3 +273,54 @@ def test_stored_labels_still_belong_to_the_stored_run(project):
 )
 def test_a_label_is_mapped_to_points_or_refused(scale, text, score):
     assert parse_scale(scale).score(text) == score
+
+
+def test_ids_that_were_sorted_alone_are_refused_and_retyped_text_is_not(project, sheet):
+    moved = [row | {"id": other["id"]} for row, other in zip(sheet, reversed(sheet), strict=True)]
+    refused = hand_in(project, moved)
+    assert (refused.code, key(project)["labels"]) == (2, []) and "but another row's" in refused.stderr
+    assert (
+        hand_in(
+            project, [row | {"answer": "#NAME?", "question": row["question"].upper()} for row in sheet]
+        ).code
+        == 0
+    )
+
+
+def test_a_scale_that_contradicts_the_sheet_is_refused_and_an_unlikely_one_draws_a_warning(project, sheet):
+    refused = hand_in(project, sheet, "--scale", "0-100")
+    assert refused.code == 2 and "It asks for a number from 1" in refused.stderr
+    bare = [{"id": row["id"], "label": row["label"]} for row in sheet]
+    assert "lowest tenth of the scale 0-100" in hand_in(project, bare, "--scale", "0-100").stderr
+
+
+def test_one_sheet_is_not_two_raters_and_a_label_can_be_withdrawn(project, sheet):
+    hand_in(project, sheet, "--rater", "first")
+    twice = hand_in(project, sheet)
+    assert twice.code == 2 and "imported with --rater first" in twice.stderr
+    skipped = [sheet[0] | {"label": "skip"}, sheet[1] | {"label": ""}, *sheet[2:]]
+    assert hand_in(project, skipped, "--rater", "first").summary["human_labels"]["labelled"] == 60
+    outcome = hand_in(project, skipped, "--rater", "first", "--replace")
+    assert outcome.summary["human_labels"]["labelled"] == 59 and "1 withdrawn" in outcome.stdout
+    assert [row["id"] for row in export(project, "rest.csv")] == [sheet[0]["id"]]
+    assert "by 2 raters (first, second)" in " ".join(
+        hand_in(project, sheet, "--rater", "second").stdout.split()
+    )
+
+
+def test_clusters_widen_the_corrected_interval(project):
+    def corrected(cluster):
+        shutil.rmtree(project.path / "run", ignore_errors=True)
+        gains = [(20 if n % 8 < 5 else -15) + n % 3 for n in range(64)]
+        scores = {"baseline": [50] * 64, "docs": [50 + gain for gain in gains]}
+        make_run(
+            project.path / "run",
+            scores,
+            answer=lambda n, arm: {"answer": f"{scores[arm][n]} for {n}"},
+            verdict=lambda n, arm: {"cluster": cluster and f"page {n % 8}"},
+        )
+        rows = export(project, f"{cluster}.csv", "--scale", "0-100")
+        outcome = hand_in(project, [row | {"label": row["answer"].split()[0]} for row in rows])
+        return outcome.summary["human_labels"]["results"][0]["deltas"]["docs"]["significant"]
+
+    assert (corrected(None), corrected(True)) == (True, False)

@@ -95,6 +95,23 @@ def test_thirty_labels_cover_the_truth_whatever_the_judge(draw):
     assert measured(draw, 30, 400)[0] >= 0.93
 
 
+def clustered_coverage(n, trials):
+    """20 pages of 15 questions. Both the truth and the judge's error go by page."""
+    rng, pages, covered = np.random.default_rng(0), np.arange(300) % 20, []
+    for _ in range(trials):
+        human = 50 + rng.normal(0, 10, (20, 1))[pages] + rng.normal(0, 8, (300, 1))
+        judged = human + rng.normal(10, 5, (20, 1))[pages] + rng.normal(0, 5, (300, 1))
+        labels = sampled(rng, human, n)
+        found = [corrected_mean(judged, labels, by).ci for by in (pages, None)]
+        covered.append([ci[0] <= 50 <= ci[1] for ci in found])
+    return np.mean(covered, axis=0)
+
+
+def test_related_questions_are_covered_only_by_the_clustered_interval():
+    by_cluster, plain = clustered_coverage(100, 1000)
+    assert by_cluster >= 0.93 and plain < 0.7
+
+
 def test_a_good_judge_narrows_the_interval_and_a_useless_one_costs_little():
     assert measured(lenient, 50, 60)[1] > 0.25
     assert measured(useless, 50, 60)[1] > -0.03
@@ -127,3 +144,5 @@ if __name__ == "__main__":
     for path in sys.argv[1:]:
         draw, bias = hanna(Path(path))
         print(f"HANNA, off by {bias:.1f}:", "{:.1%} {:.1%}".format(*measured(draw, 100, 4000)))
+    for n in (30, 100):
+        print(f"{n} labels in 20 clusters, with and without regard to them:", clustered_coverage(n, 4000))

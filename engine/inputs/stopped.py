@@ -1,0 +1,24 @@
+"""Tables of a run that used early stopping. Their size depends on their scores, so a fixed-sample test misleads."""
+
+import contextlib
+from pathlib import Path
+
+from engine.errors import ConfigError
+from engine.inputs.table import Table
+from reports.errors import FolderError
+from reports.folder import RunFolder
+from reports.schemas.rows import ANSWERS, JUDGEMENTS, STOPPED_COLUMN
+
+
+def from_a_stopped_run(table: Table) -> bool:
+    if table.path.name in (ANSWERS.file_name, JUDGEMENTS.file_name):
+        with contextlib.suppress(FolderError):
+            return RunFolder(table.path.parent).read_run().design.early_stop is not None
+    return STOPPED_COLUMN in table.chosen
+
+
+def stopped_error(path: Path | str, fix: str) -> ConfigError:
+    problem = "its run used early stopping, so a fixed-sample test on these rows would mislead."
+    return ConfigError(
+        str(path), problem, f"{fix} Or run it with early_stop.enabled=false, which buys the rest."
+    )

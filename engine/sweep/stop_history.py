@@ -1,0 +1,57 @@
+"""What a folder's earlier runs mean for early stopping. The journal keeps it, since run.json is the latest's."""
+
+from collections.abc import Iterator
+
+from engine.driver.journal import Journal
+from engine.sweep.plan import Plan
+from reports.schemas.run import EarlyStop, Run
+
+_SEEDS, _STOPPED_BY, _RAN_WITHOUT = "early stop seeds", "sample stopped by", "ran without early stop"
+_UNFINISHED = (
+    "This folder's sample was chosen by early stopping, so it keeps the sequential test "
+    "until a run without early stopping has finished."
+)
+
+
+class StopHistory:
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        self._plan, self._journal = plan, journal
+        self._seeds: list[int] = journal.note(_SEEDS, [])
+        self._ran_without: bool = journal.note(_RAN_WITHOUT, False)
+
+    def begin(self) -> list[str]:
+        """Records this run, and gives its warnings."""
+        if not (rule := self._plan.early_stop):
+            self._journal.commit({_RAN_WITHOUT: True})
+            return []
+        seeds = list(dict.fromkeys([*self._seeds, rule.seed]))
+        self._journal.commit({_SEEDS: seeds, _STOPPED_BY: [rule.seed, rule.margin]})
+        return list(self._warnings(seeds))
+
+    def end(self, run: Run) -> Run:
+        """`run`, with the rule that its scores must be read by."""
+        if rule := self._plan.early_stop:
+            return _with_rule(run, rule.model_copy(update={"late": self._ran_without}))
+        if not (earlier := self._journal.note(_STOPPED_BY, None)):
+            return run
+        if run.status == "done":
+            self._journal.commit({_STOPPED_BY: None})
+            return run
+        run = run.model_copy(update={"notes": [*run.notes, _UNFINISHED]})
+        return _with_rule(run, self._plan.stopping_rule(*earlier))
+
+    def _warnings(self, seeds: list[int]) -> Iterator[str]:
+        if len(seeds) > 1:
+            yield (
+                f"This folder has been run with early_stop.seed {', '.join(map(str, seeds))}. "
+                "Choosing among their results is peeking, and the interval then does not hold."
+            )
+        if self._ran_without:
+            yield (
+                "This folder has also been run without early stopping, so no saving is reckoned. "
+                "The report reads only the questions up to each stop."
+            )
+
+
+def _with_rule(run: Run, rule: EarlyStop) -> Run:
+    return run.model_copy(update={"design": run.design.model_copy(update={"early_stop": rule})})
