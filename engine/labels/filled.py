@@ -74,14 +74,14 @@ class Sheets:
             raise row.error(problem, fix)
         # Spreadsheets and people change text in many ways, but never into that of another row.
         for column, own in self._shown.get(name, {}).items():
-            if (gist := _gist(row.text(column))) and gist != own and gist in self._gists[column]:
+            if (gist := _gist(_if_text(row, column))) and gist != own and gist in self._gists[column]:
                 raise row.error(
                     f"Its {column} is not that of the id {name}, but another row's.",
                     "Some columns were sorted or moved without the rest. Put each id back beside its own answer.",
                 )
 
     def _score(self, row: Row, text: str, stored: Labels) -> float:
-        asked = row.text("scale").strip()
+        asked = _if_text(row, "scale").strip()
         # A change of the scale of labels that are in already takes --replace, and so is meant.
         if is_wording_of_a_scale(asked) and asked != self.scale.wanted and not stored.labels:
             raise row.error(
@@ -140,6 +140,11 @@ def _refuse_a_second_name(new: Sequence[Label], earlier: Mapping[Key, Label]) ->
                     f"these labels were imported {was}.",
                     "Import it that way again. If it is another person's, rename it.",
                 )
+
+
+def _if_text(row: Row, column: str) -> str:
+    """A cell that only serves as a check must not stop an import by being a date or an error."""
+    return cell if isinstance(cell := row.cells.get(column), str) else ""
 
 
 def _gist(text: str) -> str:
