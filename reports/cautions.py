@@ -14,10 +14,10 @@ _ADVICE = {
     "answer_retrieval_failed": "A source of docs or tools failed; the `detail` column of answers.parquet "
     "says how.",
     "answer_harness_error": "The sandbox, the agent's command or a verifier failed; the `detail` column of "
-    "answers.parquet says how.",
+    "answers.parquet says how. Once that is mended, the same command retries those attempts.",
     "no_reference": "Some questions have nothing for their judge to check against.",
 }
-_RETRIED = ("unavailable", "timeout", "crashed", "retrieval_failed", "harness_error")
+_RETRIED = ("unavailable", "timeout", "crashed", "retrieval_failed")
 
 
 def cautions(results: Sequence[Result]) -> list[str]:
@@ -92,11 +92,8 @@ def _of_tools(use: ToolUse) -> Iterator[str]:
         yield f"{use.out_of_time:,} of {attempts} ran out of time, which is a fail."
     if use.calls is None and use.out_of_turns:  # the table of tool use leaves an outside agent out
         yield f"{use.out_of_turns:,} of {attempts} used up the calls that task.max_turns allows."
-    if use.without_model:
-        yield (
-            f"in {use.without_model:,} of {attempts} task.agent never called the model. "
-            "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
-        )
+    if use.out_of_context:
+        yield f"{use.out_of_context:,} of {attempts} outgrew the model's context, and the work so far was verified."
 
 
 def cluster_cautions(design: Design, judgements: Columns) -> Iterator[str]:

@@ -46,8 +46,11 @@ def headline(design: Design) -> str:
         "judge": design.judges,
         "seed": design.seeds,
     }
-    grid = " × ".join(counted(len(items), noun) for noun, items in sizes.items())
-    return f"{counted(design.questions, 'question')}; {grid}"
+    noun = "question"
+    if all(judge.mode == "verifier" for judge in design.judges) and design.judges:
+        noun, _ = "task", sizes.pop("judge")
+    grid = " × ".join(counted(len(items), kind) for kind, items in sizes.items())
+    return f"{counted(design.questions, noun)}; {grid}"
 
 
 def spending(run: Run) -> str:

@@ -23,7 +23,7 @@ def tool_use(answers: Columns, rows: Mask) -> ToolUse | None:
         calls=int(calls.sum()) if seen else None,
         errors=int(answers["tool_errors"][rows].sum()) if seen else None,
         out_of_time=int((rows & answers.where(stopped_by="timeout")).sum()),
-        without_model=0 if seen else int((answers["calls"][rows] == 0).sum()),
+        out_of_context=int((rows & answers.where(stopped_by="context")).sum()),
         out_of_turns=int((rows & answers.where(stopped_by="max_turns")).sum()),
     )
 

@@ -131,10 +131,15 @@ class Sandbox:
                 await self._reply_due(timeout_s + _PATIENCE_S)
             except asyncio.CancelledError:
                 with contextlib.suppress(OSError, EOFError):
-                    supervisor.send(self._link, {"action": "stop"})
+                    self.stop()
                     supervisor.receive(self._link)
                 raise
             return Ran(**supervisor.receive(self._link))
+
+    def stop(self) -> None:
+        """End the running command, which then counts as timed out and keeps its output."""
+        with contextlib.suppress(OSError):
+            supervisor.send(self._link, {"action": "stop"})
 
     def _start(self) -> None:
         if sys.platform != "linux" or platform.machine() not in PROCESSORS:

@@ -17,6 +17,7 @@ ENVIRONMENT = {
     "USER": "nobody",
     "LANG": "C.UTF-8",
     "TZ": "UTC",
+    "PYTHONHASHSEED": "0",  # a set prints alike each time, so a task's paid calls can be replayed
     "PYTHONNOUSERSITE": "1",  # or a file planted in HOME would run inside the verifier
     "PYTHONUNBUFFERED": "1",  # keeps output and errors in order, and what was printed before a timeout
 }

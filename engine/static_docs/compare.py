@@ -24,7 +24,7 @@ def compare(base: Snapshot, candidate: Snapshot, drops: Drops, notes: Sequence[s
     _check_comparable(base, candidate)
     manifests = base.run_manifest, candidate.run_manifest
     as_of = max(manifest.as_of for manifest in manifests)
-    used = [metric for metric in METRICS if all(metric in manifest.measured for manifest in manifests)]
+    used = [metric for metric in METRICS if metric in _measured(base) and metric in _measured(candidate)]
     before, after = _scored(base, used, as_of), _scored(candidate, used, as_of)
     was, now = metrics.overall([*before.values()]), metrics.overall([*after.values()])
     diff = _diff(was, now)
@@ -67,6 +67,10 @@ def _check_comparable(base: Snapshot, candidate: Snapshot) -> None:
         raise ConfigError("--candidate", "the snapshots have no file in common.", fix)
 
 
+def _measured(snapshot: Snapshot) -> list[Metric]:
+    return [one for one in snapshot.run_manifest.measured if getattr(snapshot.summary, one) is not None]
+
+
 def _scored(snapshot: Snapshot, used: Sequence[Metric], as_of: date) -> dict[str, Figures]:
     scoring = snapshot.run_manifest.scoring
     scored = {}
@@ -107,7 +111,7 @@ def _moved(before: Mapping[str, Figures], after: Mapping[str, Figures]) -> Itera
 def _notes(base: Snapshot, candidate: Snapshot, used: Sequence[Metric], as_of: date) -> Iterator[str]:
     for name, snapshot in (("baseline", base), ("candidate", candidate)):
         manifest = snapshot.run_manifest
-        for metric in manifest.measured:
+        for metric in _measured(snapshot):
             if metric not in used:
                 yield f"Only the {name} measured {metric}, so both scores leave it out."
         if "freshness_lite" in used and manifest.as_of < as_of:

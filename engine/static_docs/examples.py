@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from reports.schemas.static_docs import ExampleResult
 
 _PYTHON = {"python", "python3", "py", "pycon"}
 _SHELL = {"bash", "sh", "shell"}
+_STARTS_WITH_A_PROMPT = re.compile(r"(?:\s++|#.*+)*+>>>")
 _DOCTEST = (
     "import doctest, sys\n"
     "test = doctest.DocTestParser().get_doctest(sys.argv[1], {'__name__': '__main__'}, 'example', None, 0)\n"
@@ -87,7 +89,7 @@ def _skip(block: CodeBlock) -> str:
 def _command(block: CodeBlock) -> list[str]:
     if block.language in _SHELL:
         return ["bash", "-ec", block.code]
-    if block.language == "pycon" or block.code.lstrip().startswith(">>>"):
+    if block.language == "pycon" or _STARTS_WITH_A_PROMPT.match(block.code):
         return ["python3", "-c", _DOCTEST, block.code]
     return ["python3", "-c", block.code]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-_CHANGES = ("--name-status", "-z", "--relative", "--find-renames=100%", "--no-color")
+_CHANGES = ("--raw", "--no-abbrev", "-z", "--relative", "--find-renames=100%", "--no-color")
 
 
 class NoHistory(Exception):
@@ -51,8 +51,9 @@ def _changes(listing: str, day: date) -> Iterator[tuple[date, str | None, str]]:
         if status.isdigit():
             day = datetime.fromtimestamp(int(status), UTC).date()
         elif status:
+            _, _, before, after, status = status.split()
             old_name, name = next(fields) if status[0] == "R" else None, next(fields)
-            if status != "D":
+            if status != "D" and (old_name or before != after):  # else only its mode changed
                 yield day, old_name, name
 
 

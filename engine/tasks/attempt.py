@@ -27,7 +27,7 @@ from engine.tasks.calls import Calls
 from engine.tasks.outside import work_outside
 from engine.tasks.shell import Clock, OutOfTime, Shell
 from engine.tasks.verify import HarnessError, Verdict, verify, workspace
-from engine.tasks.work import ENDS_THE_WORK, Unserved, Work
+from engine.tasks.work import ENDS_THE_WORK, Unserved, Work, ending_of
 
 _HOW = "Do this in /app, with the shell tool. When you are done, say briefly what you did."
 
@@ -112,13 +112,13 @@ class AttemptTask:
 
 
 async def _work(talk: Conversation, messages: list[Message], clock: Clock) -> Work:
-    text = ""
+    text, status = "", None
     with contextlib.suppress(OutOfTime):
         reply = await talk.reply_to(messages)
-        text = spoken_part(reply.text or "")
+        text, status = spoken_part(reply.text or ""), reply.status
         if reply.status is not Status.OK and not (talk.transcript and reply.status in ENDS_THE_WORK):
             raise Unserved(reply)
-    stopped_by = "timeout" if clock.left_s <= 0 else talk.stopped_by
+    stopped_by = "timeout" if clock.left_s <= 0 else ending_of(status, talk.stopped_by)
     return Work(text, stopped_by, talk.transcript, talk.skill)
 
 

@@ -1,11 +1,13 @@
 """The model calls of one attempt at a task.
 
 A second attempt runs its commands again, and `ls -l` or a test runner then prints other times. Where nothing
-else differs, the model is shown the times of the first attempt, so the call that was paid for is replayed.
+else differs, the call that was paid for is replayed, unless its reply quotes a time that no longer holds.
 """
 
+import contextlib
 import re
 from collections import Counter
+from itertools import chain
 
 from actors.calls import Message, Reply, Request
 from actors.unit import Runtime
@@ -14,14 +16,18 @@ from engine.digest import digest
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _FLEETING = re.compile(
-    rf"""\b(
+    rf"""(?<![\w./-])(  # never a part of a name
         (?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\ )?{_MONTH}\ [ \d]?\d\ \d\d:\d\d(?::\d\d)?  # ls -l, date
       | \d{{4}}-\d\d-\d\d(?:[T\ ]\d\d:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?)?               # stat, logs
       | (?:\d{{1,4}}m)?\d{{1,9}}(?:\.\d{{1,9}})?\ ?(?:ms|s|seconds)                    # test runners, time
       | at\ 0x[0-9a-f]{{6,16}}                                                         # Python's repr
-    )\b""",
+    )(?![\w/-]|[.:]\w)""",
     re.VERBOSE,
 )
+
+
+class _Unpaid(Exception):
+    pass
 
 
 class Calls:
@@ -41,19 +47,36 @@ class Calls:
         lasting = digest(self._start, [piece[::2] for piece in pieces], _tool_calls(request.messages))[:32]
         draw = self._asked[lasting]  # the same again is another sample, as it would be at the provider
         self._asked[lasting] += 1
-
-        async def readings() -> list[list[str]]:
-            return [piece[1::2] for piece in pieces]
-
         if any(len(piece) > 1 for piece in pieces):
-            first_seen = await self._runtime.record(f"times {draw} {lasting}", readings)
-            for piece, seen in zip(pieces, first_seen, strict=True):
-                piece[1::2] = seen
-            messages = zip(request.messages, map("".join, pieces), strict=True)
-            request = request._replace(messages=tuple(one._replace(text=text) for one, text in messages))
-        reply = await self._runtime.ask(request, draw=draw)
+            reply = await self._despite_times(request, draw, pieces, f"times {draw} {lasting}")
+        else:
+            reply = await self._runtime.ask(request, draw=draw)
         if reply.latency_s is not None:
             self.replies.append(reply)
+        return reply
+
+    async def _despite_times(self, request: Request, draw: int, pieces: list[list[str]], key: str) -> Reply:
+        """In `pieces`, each message's lasting text alternates with its times."""
+        now, fresh = [piece[1::2] for piece in pieces], list[Reply]()
+
+        async def ask_now() -> list[list[str]]:
+            fresh.append(await self._runtime.ask(request, draw=draw))
+            if fresh[0].latency_s is None:
+                raise _Unpaid
+            return now
+
+        with contextlib.suppress(_Unpaid):
+            then = await self._runtime.record(key, ask_now)
+        if fresh:
+            return fresh[0]
+        for piece, times in zip(pieces, then, strict=True):
+            piece[1::2] = times
+        texts = zip(request.messages, map("".join, pieces), strict=True)
+        as_paid = request._replace(messages=tuple(message._replace(text=text) for message, text in texts))
+        reply = await self._runtime.ask(as_paid, draw=draw)
+        said = "\n".join([reply.text or "", *(call.arguments for call in reply.tool_calls)])
+        if any(old != new and old in said for old, new in zip(chain(*then), chain(*now), strict=True)):
+            return await self._runtime.ask(request, draw=draw)
         return reply
 
 

@@ -16,11 +16,12 @@ from engine.tasks.folder import Task
 from engine.tasks.relay import Relay
 from engine.tasks.shell import Clock
 from engine.tasks.verify import HarnessError, workspace
-from engine.tasks.work import Unserved, Work
+from engine.tasks.work import Unserved, Work, ending_of
 
 _PORT = 8377
 _PROMPT_FILE = "/tmp/task.md"
 _TICK_S = 0.05
+_LAST_STEPS_S = 3  # for an agent to save its work, once it has been refused a call
 _NO_LIMIT_S = 30 * 24 * 3600  # the clock ends it
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 
@@ -65,32 +66,41 @@ async def work_outside(
         running = asyncio.create_task(box.run(launch, timeout_s=_NO_LIMIT_S, stdin=prompt, env=environment))
         clock = Clock(task.agent_timeout_s, lambda: calls.bill.latency_s or 0)
         try:
-            while not running.done() and clock.left_s > 0 and relay.unserved is None:
-                started, asking = time.monotonic(), relay.asking
-                await asyncio.wait([running], timeout=_TICK_S)
-                clock.worked_s += 0 if asking else time.monotonic() - started
+            await _watch(running, relay, clock)
+            box.stop()
+            ran = await running
         finally:
             running.cancel()
             await asyncio.wait([running])
     if relay.unserved:
         raise Unserved(relay.unserved)
-    ran = None if running.cancelled() else running.result()
-    if fault := _fault(relay, ran):
-        raise HarnessError(f"task.agent {fault} {ran.output[-500:] if ran else ''}".strip())
-    if ran is None:
-        return box, Work("", "timeout", [])
-    transcript = [ToolUse(len(calls.replies), "task.agent", command, ran.output, bool(ran.exit_code))]
-    stopped_by = "timeout" if clock.left_s <= 0 else "max_turns" if relay.out_of_calls else "answered"
-    return box, Work(ran.output[-2000:], stopped_by, transcript)
+    if fault := _fault(relay, ran, calls):
+        raise HarnessError(f"task.agent {fault} {ran.output[-500:]}".strip())
+    transcript = [ToolUse(len(calls.replies), "task.agent", command, ran.output, ran.exit_code != 0)]
+    ending = "max_turns" if relay.out_of_calls else ending_of(relay.gave_up)
+    return box, Work(ran.output[-2000:], "timeout" if clock.left_s <= 0 else ending, transcript)
 
 
-def _fault(relay: Relay, ran: Ran | None) -> str | None:
+async def _watch(running: asyncio.Task[Ran], relay: Relay, clock: Clock) -> None:
+    """Until the agent ends or must be ended. One whose calls are used up may go on retrying for minutes."""
+    while not running.done() and clock.left_s > 0 and relay.unserved is None:
+        if relay.out_of_calls:
+            await asyncio.wait([running], timeout=_LAST_STEPS_S)
+            return
+        started, asking = time.monotonic(), relay.asking
+        await asyncio.wait([running], timeout=_TICK_S)
+        clock.worked_s += 0 if asking else time.monotonic() - started
+
+
+def _fault(relay: Relay, ran: Ran, calls: Calls) -> str | None:
     """A broken agent would otherwise score 0 under every arm, and look like a hard task.
 
     It must not matter what the tests would say: keeping only the crashes that pass would raise the rate.
     """
-    if relay.out_of_calls or relay.model_gave_up or (ran and ran.over_limit):
+    if calls.replies and (relay.out_of_calls or relay.gave_up or ran.over_limit):
         return None
     if relay.refusal:
         return f"made no call after this: {relay.refusal}"
-    return f"exited with {ran.exit_code}." if ran and ran.exit_code else None
+    if ran.exit_code:
+        return f"exited with {ran.exit_code}."
+    return None if calls.replies else "never called the model at $OPENAI_BASE_URL or $ANTHROPIC_BASE_URL."

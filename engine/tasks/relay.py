@@ -25,7 +25,7 @@ class Relay:
         self._calls, self._request, self._calls_left = calls, request, most_calls
         self._asks: set[asyncio.Task[Reply]] = set()
         self.refusal: str | None = None  # of something that it cannot relay, if no call has followed
-        self.model_gave_up = False  # its last reply was one that an agent may well not survive
+        self.gave_up: Status | None = None  # the last reply's, if an agent may well not survive it
         self.unserved: Reply | None = None
         self.out_of_calls = False
 
@@ -74,8 +74,8 @@ class Relay:
     async def _ask(self, request: Request) -> Reply:
         has_worked = bool(self._calls.replies)
         reply = await self._calls.ask(request)
-        self.model_gave_up = has_worked and reply.status in ENDS_THE_WORK
-        if reply.status is not Status.OK and not self.model_gave_up:
+        self.gave_up = reply.status if has_worked and reply.status in ENDS_THE_WORK else None
+        if reply.status is not Status.OK and not self.gave_up:
             self.unserved = reply
         return reply
 

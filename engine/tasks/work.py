@@ -12,9 +12,13 @@ ENDS_THE_WORK = (Status.EMPTY, Status.TRUNCATED, Status.REFUSED, Status.TOO_LARG
 
 class Work(NamedTuple):
     text: str
-    stopped_by: str  # answered, max_turns or timeout
+    stopped_by: str  # answered, max_turns, timeout or context
     transcript: Sequence[ToolUse]
     skill: str | None = None
+
+
+def ending_of(last: Status | None, otherwise: str = "answered") -> str:
+    return "context" if last is Status.TOO_LARGE else otherwise
 
 
 class Unserved(Exception):

@@ -39,7 +39,7 @@ class AnswerRow(NamedTuple):
     transcript: str | None = None  # JSON: each tool call, with its result; null for an arm with no tools
     tool_calls: int | None = 0  # null for an outside agent, as is the next
     tool_errors: int | None = 0
-    stopped_by: str | None = None  # with tools: answered, max_turns, or for a task timeout
+    stopped_by: str | None = None  # with tools: answered, max_turns, or for a task timeout or context
     expected_skill: tuple[str, ...] | None = None  # empty when none should be opened, null when unlabelled
     skill_chosen: str | None = None  # the first that the model opened
     skill_choice: str | None = None  # from a catalog: right, wrong, missed or needless

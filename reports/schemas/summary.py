@@ -29,7 +29,7 @@ class ToolUse(Record):
     errors: int | None  # calls that the model got an error for
     out_of_turns: int  # answers that were forced after agent.max_turns
     out_of_time: int = 0  # attempts at a task, which count as fails
-    without_model: int = 0  # attempts in which an outside agent never called the model
+    out_of_context: int = 0  # attempts whose conversation outgrew the model, verified as they stood
 
 
 class SkillSelection(Record):

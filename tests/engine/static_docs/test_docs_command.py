@@ -247,7 +247,7 @@ def test_our_own_manual(project, need_program):
     )
     assert all(doc.headings and doc.words and doc.score for doc in snapshot.docs)
     (sandbox,) = (doc for doc in snapshot.docs if doc.path == "docs/sandbox.md")
-    assert sandbox.example_pass_rate == 1
+    assert sandbox.example_pass_rate == snapshot.summary.example_pass_rate == 1
 
 
 def test_the_manuals_figures_for_onedal(project, public_data, need_program):
@@ -292,3 +292,24 @@ def test_json_prints_the_record_alone(docs):
     assert Snapshot.model_validate_json(ran.stdout) == snap(docs)
     ran, stored = compared(docs, "--json")
     assert Comparison.model_validate_json(ran.stdout) == stored
+
+
+def test_a_new_mode_is_no_change(docs, need_program):
+    need_program("git")
+    commit("2025-01-01")
+    (docs.path / "docs/a.md").chmod(0o755)
+    commit("2025-06-01")
+    assert {str(doc.changed_on) for doc in snap(docs).docs} == {"2025-01-01"}
+
+
+def test_examples_that_no_longer_run_leave_both_scores(docs, need_program):
+    need_program("bwrap")
+    page = "# Sums\n\n```python{}\n# add them\n>>> 1 + 1\n2\n```\n"
+    docs.write("docs/a.md", page.format(""))
+    assert snap(docs, out="old.json").summary.example_pass_rate == 1
+    docs.write("docs/a.md", page.format(" no-run"))
+    snap(docs)
+    ran, found = compared(docs)
+    assert (
+        found.diff["score"] == 0 and "Only the baseline measured example_pass_rate" in ran.stdout + ran.stderr
+    )

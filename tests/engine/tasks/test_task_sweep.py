@@ -137,6 +137,35 @@ def test_other_times_in_the_output_cost_no_second_call_and_an_edited_time_does(p
     assert "2021-02-02" in str(sim.served()[-1].tool_results[0])
 
 
+@pytest.mark.parametrize("name", ["$(date +%FT%T.%N)", "calc-$(date +%FT%T.%N).py"])
+def test_a_time_that_names_a_file_is_not_replayed(project, name):
+    task(project, "a")
+    down = [True]
+
+    def script(seen):
+        if "Finish the job" not in seen.prompt or len(seen.tool_results) == 2:
+            return Fail(500) if down and seen.tool_results else Say("Finished.")
+        made = seen.tool_results and seen.tool_results[0].split()[0]
+        command = f"mv {made} out" if made else f"n={name}; echo done > $n; echo $n"
+        return Say(None, calls=(("shell", {"command": command}),))
+
+    with Simulator(script=script) as sim:
+        sweep(project, sim, "retry.attempts=1")
+        down.clear()
+        assert scores(sweep(project, sim)) == {"a": ("ok", 100)}
+
+
+def test_work_that_outgrows_the_context_is_verified_and_counted(project):
+    task(project, "a")
+    work, full = running(SOLVE), Fail(400, "This model's maximum context length is 8192 tokens.")
+    with Simulator(script=lambda seen: full if seen.tool_results else work(seen)) as sim:
+        outcome = sweep(project, sim)
+    assert (
+        scores(outcome) == {"a": ("ok", 100)} and outcome.arm("baseline")["tool_use"]["out_of_context"] == 1
+    )
+    assert "1 task; 1 model × 1 arm × 1 seed" in outcome.stderr
+
+
 def test_work_is_verified_when_the_turns_run_out(project):
     task(project, "a")
     with Simulator(script=running(*[SOLVE] * 9)) as sim:
@@ -226,16 +255,16 @@ HOG = (
         (f"{CALL}; {OTHER} /v1/responses; true", None, "not /v1/responses"),
         (f"{CALL}; {CALL} image; true", None, "only text is relayed"),
         (f"{OTHER} /v1/models; {CALL}; {OTHER} /telemetry; {SOLVE}", 100, ""),
-        (f"{SOLVE}; {CALL}; {CALL}; {CALL}", 100, "used up the calls"),
+        (f"{SOLVE}; {CALL}; {CALL}; {CALL}; sleep 99", 100, "used up the calls"),
         (f"{CALL}; {HOG}", 0, ""),
-        (SOLVE, 100, "never called the model"),
+        (SOLVE, None, "never called the model"),
     ],
     ids=["crash", "solved", "route", "image", "harmless", "turns", "memory", "scripted"],
 )
 def test_an_agents_own_fault_is_missing_and_the_models_is_scored(
     project, sim, agent_folder, command, score, said
 ):
-    task(project, "a", toml="[environment]\nmemory_mb = 128")
+    task(project, "a", toml="[environment]\nmemory_mb = 128\n[agent]\ntimeout_sec = 20")
     (agent_folder / "post.py").write_text(POST)
     (agent_folder / "agent.sh").write_text(command)
     settings = ("task.agent=bash /opt/own/agent.sh", f"task.mounts.own={agent_folder}", "task.max_turns=1")
@@ -246,17 +275,18 @@ def test_an_agents_own_fault_is_missing_and_the_models_is_scored(
     assert row["calls"] == sum(seen.prompt == "Hello" for seen in sim.served())
 
 
-@pytest.mark.parametrize(
-    ("command", "expected"),
-    [
-        ("no-such-agent", ("answer_harness_error", None)),
-        ("exit 1", ("answer_harness_error", None)),
-        (f"{SOLVE}; sleep 9", ("ok", 0)),
-    ],
-)
-def test_an_agent_that_never_starts_is_missing_and_one_that_overruns_fails(project, sim, command, expected):
-    task(project, "a", toml=f"[agent]\ntimeout_sec = {0.5 if 'sleep' in command else 60}")
-    assert scores(sweep(project, sim, f"task.agent='{command}'")) == {"a": expected}
+def test_an_agent_that_overruns_fails_with_its_output_kept_unless_it_never_reached_the_model(
+    project, sim, agent_folder
+):
+    task(project, "a", toml="[agent]\ntimeout_sec = 2")
+    (agent_folder / "post.py").write_text(POST)
+    outcome = sweep(
+        project, sim, f"task.agent='{CALL}; {SOLVE}; echo stuck; sleep 9'", f"task.mounts.own={agent_folder}"
+    )
+    assert scores(outcome) == {"a": ("ok", 0)} and outcome.answers[0]["answer"] == "stuck\n"
+    task(project, "a", toml="[agent]\ntimeout_sec = 0.3")
+    for command in ("sleep 9", "no-such-agent"):
+        assert scores(sweep(project, sim, f"task.agent='{command}'")) == {"a": ("answer_harness_error", None)}
 
 
 @pytest.mark.parametrize(
