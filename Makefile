@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: setup
 	@$(BIN)/python -m engine $(ARGS)
 
+# Three processes fill two cores, since many tests wait for Ray or a stand-in.
 test: setup
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

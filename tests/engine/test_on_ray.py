@@ -12,7 +12,16 @@ from collections import Counter
 import pytest
 
 from tests.support.llama_server import llama_server
-from tests.support.processes import alive, command_of, journalled, start, statuses, temp, wait_until  # noqa: F401
+from tests.support.processes import (  # noqa: F401
+    alive,
+    command_of,
+    journalled,
+    noted_in_flight,
+    start,
+    statuses,
+    temp,
+    wait_until,
+)
 from tests.support.project import ROOT
 from tests.support.simulator import Fail, Hang, Say, planted_reply
 
@@ -43,20 +52,20 @@ def test_kill_9_of_the_driver_then_of_the_actors_costs_only_the_calls_in_flight(
     project.questions(30)
     arguments = project.arguments(sim, "cluster.workers=2", "providers.lab.max_concurrency=6")
     first = start(*arguments)
-    first.until(lambda: len(sim.seen) == 46 and journalled(project) == 40)
+    first.until(lambda: len(sim.seen) == 46 and journalled(project) == 40 and noted_in_flight(project) == 6)
     first.process.kill()
     first.process.wait()
     wait_until(lambda: not first.actors("Worker"))  # or orphans would go on spending
     assert len(sim.seen) == 46
 
     second = start(*arguments)
-    second.until(lambda: len(sim.seen) == 86 and journalled(project) == 74)
+    second.until(lambda: len(sim.seen) == 86 and journalled(project) == 74 and noted_in_flight(project) == 12)
     for actor in [*second.actors("Worker"), *second.actors("Quota")]:
         actor.kill()
     outcome = project.finish(second.process)
     assert (outcome.code, statuses(outcome.judgements)) == (0, {"ok": 60}), outcome.stderr
     assert (len(sim.seen), outcome.run["spent"]["calls"]) == (2 + 120 + 12, 2 + 120)
-    assert 6 <= outcome.run["spent"]["abandoned_calls"] <= 12 and "abandoned in flight" in outcome.stdout
+    assert outcome.run["spent"]["abandoned_calls"] == 12 and "abandoned in flight" in outcome.stdout
 
 
 def test_ctrl_c_saves_the_calls_in_flight_and_leaves_no_process_and_no_key(project, sim, start, temp):

@@ -28,6 +28,12 @@ def journalled(project):
         return journal.execute("SELECT count(model) FROM steps").fetchone()[0]
 
 
+def noted_in_flight(project):
+    """With those that earlier runs abandoned. Workers tell it a moment after they send a call."""
+    with contextlib.closing(sqlite3.connect(project.path / "run" / "journal.sqlite")) as journal:
+        return int(journal.execute("SELECT value FROM notes WHERE name = 'calls abandoned'").fetchone()[0])
+
+
 def alive(processes):
     def runs(process):
         with contextlib.suppress(psutil.NoSuchProcess):
