@@ -117,7 +117,8 @@ def answer(run: Run, found: list[Finding]) -> str:
                 for arm, n in arms.items()
             ]
     if said:
-        return "; ".join(said) + "."
+        doubted = any(one.cautions for one in found if one.word in (HELPED, HURT))
+        return "; ".join(said) + (", with cautions." if doubted else ".")
     if all(one.word == EQUIVALENT for one in found):
         return f"No practical difference from {run.design.baseline}."
     words = {NO_EFFECT if one.word == EQUIVALENT else one.word for one in found}
