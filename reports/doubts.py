@@ -60,11 +60,12 @@ def doubts(summary: Summary, arm: str, lead: Lead) -> Iterator[Doubt]:
 def labels_against(labels: HumanLabels | None, result: Result, arm: str) -> tuple[str, Delta] | None:
     """Where people do not bear a significant effect out: what they do to it, and their delta."""
     tested = result.per_arm[arm].significance
-    for one in labels.results if labels and tested and tested.significant else ():
-        delta = one.deltas.get(arm) if (one.model, one.judge) == (result.model, result.judge) else None
-        if tested and delta and delta.estimate is not None:
-            if not delta.significant:
-                return "do not confirm", delta
-            if delta.estimate * tested.direction <= 0:
-                return "reverse", delta
-    return None
+    if labels is None or tested is None or not tested.significant:
+        return None
+    own = (one for one in labels.results if (one.model, one.judge) == (result.model, result.judge))
+    delta = next((one.deltas.get(arm) for one in own), None)
+    if delta is None or delta.estimate is None:
+        return None
+    if not delta.significant:
+        return "do not confirm", delta
+    return ("reverse", delta) if delta.estimate * tested.direction <= 0 else None

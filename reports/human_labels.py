@@ -32,7 +32,7 @@ def human_labels(opened: OpenRun, results: Sequence[Result]) -> tuple[HumanLabel
         stored = read_labels(opened.folder)
     except FolderError as error:  # a sweep that was just paid for must still get its report
         return None, [f"The human labels are left out. {' '.join(str(error).splitlines())}"]
-    if stored is None or not counting(stored.labels) or opened.run.kind == "gate":
+    if stored is None or not (labels := counting(stored.labels)) or opened.run.kind == "gate":
         return None, []
     if opened.design.early_stop:
         return None, [
@@ -40,7 +40,7 @@ def human_labels(opened: OpenRun, results: Sequence[Result]) -> tuple[HumanLabel
         ]
     current = {name: item for name, item, _ in sampled_answers(opened, stored)}
     by_item = defaultdict(list)
-    for label in (labels := counting(stored.labels)).values():
+    for label in labels.values():
         by_item[label.item].append(label.score)
     given = [(current[name], fmean(scores)) for name, scores in by_item.items() if name in current]
     found = HumanLabels(
@@ -53,10 +53,16 @@ def human_labels(opened: OpenRun, results: Sequence[Result]) -> tuple[HumanLabel
         stale=len(by_item) - len(given),
         results=[one for judge in opened.design.judges for one in _of_judge(opened, judge, given)],
     )
-    return found, [*sample_cautions(opened, stored, found), *_reversals(found, results)]
+    return found, label_cautions(opened, stored, found, results)
 
 
-def sample_cautions(opened: OpenRun, stored: Labels, found: HumanLabels) -> Iterator[str]:
+def label_cautions(
+    opened: OpenRun, stored: Labels, found: HumanLabels, results: Sequence[Result]
+) -> list[str]:
+    return [*_sample_cautions(opened, stored, found), *_reversals(found, results)]
+
+
+def _sample_cautions(opened: OpenRun, stored: Labels, found: HumanLabels) -> Iterator[str]:
     """Whatever keeps the labels from being a true, simple random sample of the judged questions."""
     scores = {label.score for label in counting(stored.labels).values()}
     if len(scores) > 1 and max(scores) <= _LOWEST_TENTH:

@@ -47,8 +47,9 @@ def headline(design: Design) -> str:
         "seed": design.seeds,
     }
     noun = "question"
-    if all(judge.mode == "verifier" for judge in design.judges) and design.judges:
-        noun, _ = "task", sizes.pop("judge")
+    if {judge.mode for judge in design.judges} == {"verifier"}:
+        noun = "task"
+        del sizes["judge"]
     grid = " × ".join(counted(len(items), kind) for kind, items in sizes.items())
     return f"{counted(design.questions, noun)}; {grid}"
 

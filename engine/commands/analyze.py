@@ -1,10 +1,8 @@
 """`analyze FILE --out DIR`: the same statistics, on scores that were made elsewhere."""
 
-import contextlib
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from engine.baseline import choose_baseline, named_arm
@@ -13,8 +11,8 @@ from engine.commands.report import refuse_a_sweep, show
 from engine.errors import ConfigError, Exit
 from engine.inputs.dokimi import dokimi_if_any
 from engine.inputs.scores import ScoreRow, load_scores
+from engine.inputs.stored_design import design_beside
 from engine.record import now, versions
-from reports.errors import FolderError
 from reports.folder import RunFolder
 from reports.rebuild import rebuild_reports
 from reports.schemas.rows import JUDGEMENTS, JudgementRow
@@ -34,7 +32,7 @@ def run(options: Namespace) -> Exit:
     by_judge: dict[str, list[ScoreRow]] = defaultdict(list)
     for row in rows:
         by_judge[row.judge].append(row)
-    stored = _stored_design(options.file)
+    stored = design_beside(options.file)
     if stored and any(judge.audit for judge in stored.judges):
         problem = "it holds a cascade's scores, which are only right with their audit."
         raise ConfigError(str(options.file), problem, f"Use `report {options.file.parent}` instead.")
@@ -106,14 +104,6 @@ def run(options: Namespace) -> Exit:
         folder.write_record("run.json", analysis)
         show(rebuild_reports(folder, analysis), as_json=options.json)
     return Exit.DONE
-
-
-def _stored_design(file: Path) -> Design | None:
-    """For a run's own table, what its scores cannot say: the scales, the baseline and what each arm is made of."""
-    if file.name == JUDGEMENTS.file_name:
-        with contextlib.suppress(FolderError):
-            return RunFolder(file.parent).read_run().design
-    return None
 
 
 def _scale(rows: Sequence[ScoreRow], baseline: str, wanted: Scale | None) -> tuple[Scale, int]:

@@ -13,7 +13,7 @@ from engine.labels.sheet import CELL_CHARACTERS, cells_of, check_new_sheet, shee
 from engine.options.steering import DEFAULT_SAMPLE
 from reports.figures import counted
 from reports.folder import RunFolder
-from reports.human_labels import human_labels
+from reports.human_labels import label_cautions
 from reports.label_layout import label_tables
 from reports.label_sample import (
     LABELS_FILE,
@@ -166,7 +166,8 @@ def _import(opened: OpenRun, stored: Labels | None, options: Namespace) -> None:
     if options.json:
         print_json(summary)
         return
-    found, warnings = human_labels(opened, summary.results)
+    found = summary.human_labels
+    warnings = label_cautions(opened, grown, found, summary.results) if found else []
     new = grown.labels[len(stored.labels) :]
     withdrawn = sum(label.withdrawn for label in new)
     added = counted(len(new) - withdrawn, "new label") + (

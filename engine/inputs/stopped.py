@@ -1,19 +1,16 @@
 """Tables of a run that used early stopping. Their size depends on their scores, so a fixed-sample test misleads."""
 
-import contextlib
 from pathlib import Path
 
 from engine.errors import ConfigError
+from engine.inputs.stored_design import design_beside
 from engine.inputs.table import Table
-from reports.errors import FolderError
-from reports.folder import RunFolder
-from reports.schemas.rows import ANSWERS, JUDGEMENTS, STOPPED_COLUMN
+from reports.schemas.rows import STOPPED_COLUMN
 
 
 def from_a_stopped_run(table: Table) -> bool:
-    if table.path.name in (ANSWERS.file_name, JUDGEMENTS.file_name):
-        with contextlib.suppress(FolderError):
-            return RunFolder(table.path.parent).read_run().design.early_stop is not None
+    if design := design_beside(table.path):
+        return design.early_stop is not None
     return STOPPED_COLUMN in table.chosen
 
 

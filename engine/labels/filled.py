@@ -29,6 +29,7 @@ class Sheets:
         self, paths: Sequence[Path], scale: Scale, rater: str, shown: Mapping[str, Mapping[str, str]]
     ) -> None:
         self.scale, self._paths, self._rater = scale, paths, rater
+        self._imported_at = now()
         self.skipped: set[Key] = set()  # in so many words, and not just left empty
         self._shown = {
             name: {column: _gist(cells[column]) for column in _TEXTS} for name, cells in shown.items()
@@ -36,32 +37,24 @@ class Sheets:
         self._gists = {column: {cells[column] for cells in self._shown.values()} for column in _TEXTS}
 
     def labels(self, stored: Labels) -> Iterator[tuple[Row, Label]]:
-        imported_at = now()
         for sheet in self._paths:
-            filled = False
-            for row in Table(sheet, Columns(_COLUMNS, ["id", "label"]), key="labels import"):
-                text, name = row.text("label").strip(), row.text("id").strip().casefold()
-                who = unicodedata.normalize(
-                    "NFKC", row.text("rater").strip() or self._rater.strip()
-                ).casefold()
-                if text.casefold() in _SKIPPED:
-                    self.skipped.add((name, who))
-                elif text:
-                    self._check_id(row, name, stored)
-                    score, filled = self._score(row, text, stored), True
-                    yield (
-                        row,
-                        Label(
-                            item=name,
-                            rater=who,
-                            text=text,
-                            score=score,
-                            sheet=sheet.name,
-                            imported_at=imported_at,
-                        ),
-                    )
-            if not (filled or self.skipped & counting(stored.labels).keys()):
+            rows = Table(sheet, Columns(_COLUMNS, ["id", "label"]), key="labels import")
+            given = [(row, label) for row in rows if (label := self._label(row, stored))]
+            if not (given or self.skipped & counting(stored.labels).keys()):
                 raise ConfigError(str(sheet), "Its column 'label' is empty.", "Fill it in and save the file.")
+            yield from given
+
+    def _label(self, row: Row, stored: Labels) -> Label | None:
+        text, name = row.text("label").strip(), row.text("id").strip().casefold()
+        who = unicodedata.normalize("NFKC", row.text("rater").strip() or self._rater.strip()).casefold()
+        if text.casefold() in _SKIPPED:
+            self.skipped.add((name, who))
+            return None
+        if not text:
+            return None
+        self._check_id(row, name, stored)
+        score, sheet = self._score(row, text, stored), row.table.path.name
+        return Label(item=name, rater=who, text=text, score=score, sheet=sheet, imported_at=self._imported_at)
 
     def _check_id(self, row: Row, name: str, stored: Labels) -> None:
         if name not in stored.items:

@@ -128,9 +128,8 @@ class _Supervisor:
     def put(self, files: list[tuple[str, str, bool]], empty: list[str]) -> Message:
         for folder in map(Path, empty):
             _empty(folder)
-        now = (
-            time.time()
-        )  # one time for all, or `make` and `ls -t` would depend on how fast they were written
+        # One time for all, or `make` and `ls -t` would depend on how fast they were written.
+        now = time.time()
         for name, content, executable in files:
             path = Path(name)
             for folder in reversed(path.parents[:-1]):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 
 from actors.calls import Tool
@@ -36,7 +37,7 @@ _FRAME_BYTES = 200  # what the template and the roles add to a prompt
 _TOOL_TURN_BYTES = 4000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
     config: Config
     providers: Providers
@@ -87,7 +88,7 @@ class Plan:
             adjust_length=self.config.stats.adjust_length,
         )
 
-    @property
+    @cached_property
     def early_stop(self) -> EarlyStop | None:
         settings = self.config.early_stop
         return self.stopping_rule(settings.seed, settings.margin) if settings.enabled else None
@@ -95,11 +96,10 @@ class Plan:
     def stopping_rule(self, seed: int, margin: float | None) -> EarlyStop:
         # Enough for a stop to hold both in its judge's table and in the vote across the judges.
         shares = max(len(self.models) * (len(self.arms) - 1), len(self.judges))
-        repeated = sorted(
-            name.hex() for name, count in Counter(self.wordings().values()).items() if count > 1
-        )
+        repeated = sorted(name.hex() for name, count in Counter(self.wordings.values()).items() if count > 1)
         return EarlyStop(seed=seed, margin=margin, shares=shares, by_wording=True, repeated=repeated)
 
+    @cached_property
     def wordings(self) -> dict[str, bytes]:
         return {question.id: wording(question.text) for question in self.questions}
 

@@ -103,7 +103,7 @@ async def _run_grid(plan: Plan, driver: Driver, models: list[Answering], folder:
         tables = Tables(answers, judgements, folder.path)
         progress = Progress(driver, rows, lambda: answers.count + judgements.count)
         if rule := plan.early_stop:
-            order = question_order([question.id for question in plan.questions], plan.wordings(), rule)
+            order = question_order([question.id for question in plan.questions], plan.wordings, rule)
         else:
             order = unfinished_first(models[0].places.questions, driver.journal)
         return await _watched(driver, progress, (ModelStages(model, tables, order).run() for model in models))

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from reports.doubts import doubts, lead_of
+from reports.doubts import Lead, doubts, lead_of
 from reports.figures import DASH, counted, dollars, p_value
 from reports.html.charts import Bar, tested_bar
 from reports.layout import SCALES, unbilled
@@ -71,15 +71,7 @@ def _finding(run: Run, summary: Summary, verdict: Verdict, sentence: str) -> Fin
         word = "Depends on the judge" if split else "No valid judge"
         return Finding(word, Bar(verdict.arm, verdict.model, None, None, "warn"), [sentence], [], sentence)
     lead, result, tested = speaker = lead_of(summary, verdict)
-    word = (
-        UNTESTED
-        if tested.significant is None
-        else (EQUIVALENT if tested.stopped == "equivalent" else NO_EFFECT)
-        if not lead.decisive
-        else HELPED
-        if lead.direction > 0
-        else HURT
-    )
+    word = _word(speaker)
     evidence = [
         f"adjusted p {p_value(tested.p_adjusted)}",
         counted(tested.n, "question"),
@@ -95,6 +87,14 @@ def _finding(run: Run, summary: Summary, verdict: Verdict, sentence: str) -> Fin
     cautions += [doubt.brief for doubt in doubts(summary, verdict.arm, speaker)]
     bar = tested_bar(verdict.arm, verdict.model, tested.model_copy(update={"significant": lead.decisive}))
     return Finding(word, bar, evidence, cautions, sentence)
+
+
+def _word(lead: Lead) -> str:
+    if lead.tested.significant is None:
+        return UNTESTED
+    if lead.measure.decisive:
+        return HELPED if lead.measure.direction > 0 else HURT
+    return EQUIVALENT if lead.tested.stopped == "equivalent" else NO_EFFECT
 
 
 def answer(run: Run, found: list[Finding]) -> str:
