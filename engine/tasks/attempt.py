@@ -56,7 +56,7 @@ class AttemptTask:
         arm, bench = runtime.load(self.arm), runtime.load(self.bench)
         task = bench.tasks[self.position]
         key = f"attempt {digest(task.digest, arm.digest, bench.digest, self.model_digest)[:32]}"
-        calls = Calls(runtime, digest(task.start_digest, arm.digest, bench.digest))
+        calls = Calls(runtime, digest(task.start_digest, arm.digest, bench.digest, self.model_digest))
         try:
             retrieved = await retrieve(arm, task.instruction, runtime)
             attempt = await runtime.record(key, partial(self._attempt, runtime, calls, retrieved))

@@ -1,6 +1,7 @@
 """budget_usd, checked against the bill that the simulator would send."""
 
 import math
+import re
 from collections import Counter
 
 import pytest
@@ -111,8 +112,12 @@ def test_refused_attempts_cost_nothing(project, sim):
 
 def test_a_budget_too_small_for_the_probe_sends_nothing_and_blames_no_model(project, sim):
     outcome = project.sweep(sim, *PRICED, "budget_usd=0.0001")
-    assert (outcome.code, sim.seen, len(outcome.run["stop_reasons"])) == (3, [], 1)
-    assert "is left, and the next calls may cost up to $" in outcome.stderr
+    assert (outcome.code, sim.seen) == (3, [])
+    (reason,) = outcome.run["stop_reasons"]
+    assert re.fullmatch(
+        r"the budget is spent: \$0\.0001 is left, and the next calls may cost up to \$[\d.]+", reason
+    )
+    assert reason in outcome.stderr
 
 
 @pytest.mark.parametrize("model", ["lab/small", "lab/gpt-6.1-sol"])

@@ -132,6 +132,9 @@ def test_other_times_in_the_output_cost_no_second_call_and_an_edited_time_does(p
         down.clear()
         resumed = sweep(project, sim)
         assert (scores(resumed), resumed.run["spent"]["new_calls"]) == ({"a": ("ok", 100)}, 1)
+        sweep(project, sim, "sampling.max_tokens=99")
+        looks = {seen.tool_results[0] for seen in sim.served() if len(seen.tool_results) == 1}
+        assert len(looks) == 2  # a call that is bought anew shows the times of its own attempt
         project.write("tasks/a/environment/due.txt", "2021-02-02")
         assert sweep(project, sim).run["spent"]["new_calls"] == 2
     assert "2021-02-02" in str(sim.served()[-1].tool_results[0])
@@ -285,7 +288,7 @@ def test_an_agent_that_overruns_fails_with_its_output_kept_unless_it_never_reach
     )
     assert scores(outcome) == {"a": ("ok", 0)} and outcome.answers[0]["answer"] == "stuck\n"
     task(project, "a", toml="[agent]\ntimeout_sec = 0.3")
-    for command in ("sleep 9", "no-such-agent"):
+    for command in ("sleep 9", "no-such-agent", "exit 1"):
         assert scores(sweep(project, sim, f"task.agent='{command}'")) == {"a": ("answer_harness_error", None)}
 
 
